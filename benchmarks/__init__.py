@@ -1,0 +1,1 @@
+"""fmrec beside its peers. Run `python -m benchmarks --help`."""

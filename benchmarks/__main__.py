@@ -1,0 +1,31 @@
+"""Runs benchmark suites, and prints a Markdown table for each."""
+
+import argparse
+import importlib
+
+SUITES = {
+    "ratings": "error on the standard splits",
+    "solvers": "each solver with libFM's settings",
+    "speed": "training time beside myFM, modern-fm and Surprise on ML-100K",
+    "million": "ML-1M beside myFM (about 15 minutes)",
+    "lists": "top-N beside the popular list, iALS and EASE",
+    "startup": "`fmrec up`, first and later",
+}
+
+
+def main() -> None:
+    listed = "\n".join(f"  {name:10}{about}" for name, about in SUITES.items())
+    parser = argparse.ArgumentParser(epilog=f"suites:\n{listed}", formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("suites", nargs="*", metavar="SUITE[:CASE]", help="default: all")
+    for wanted in parser.parse_args().suites or SUITES:
+        name, _, case = wanted.partition(":")
+        if name not in SUITES:
+            parser.error(f"there is no suite {name}")
+        print(f"\n## {name}\n\n| Case | fmrec | Peer | Target | Met |\n|---|---|---|---|---|")
+        for function in importlib.import_module(f"benchmarks.{name}").CASES:
+            for row in function() if case in function.__name__ else ():
+                print(row, flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,26 @@
+"""Factorization machines for ratings and top-N lists."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fmrec.errors import FmrecError
+    from fmrec.estimators import FMClassifier, FMRegressor
+    from fmrec.recommender import Recommender
+
+__version__ = "0.1.0"
+__all__ = ["FMClassifier", "FMRegressor", "FmrecError", "Recommender"]
+
+_HOMES = {
+    "FMClassifier": "estimators",
+    "FMRegressor": "estimators",
+    "FmrecError": "errors",
+    "Recommender": "recommender",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that the service and `--help` load neither Numba nor scikit-learn.
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fmrec' has no attribute {name!r}")
+    return getattr(import_module(f"fmrec.{_HOMES[name]}"), name)

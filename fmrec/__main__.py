@@ -1,0 +1,6 @@
+"""`python -m fmrec`."""
+
+from fmrec.cli.main import main
+
+if __name__ == "__main__":
+    main()

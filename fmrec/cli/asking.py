@@ -1,0 +1,56 @@
+"""Commands that put questions to a trained model."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fmrec.cli import settings
+
+
+@click.command()
+@click.argument("pairs")
+@settings.models
+@settings.option("--std", "Add the predictive standard deviation.", is_flag=True)
+@settings.columns
+def predict(pairs: str, models: str, std: bool, **given: Any) -> None:
+    """Predict each row of PAIRS, in order, as CSV."""
+    from fmrec.cli import output
+    from fmrec.reading.pairs import read_pairs
+    from fmrec.recommender import Recommender
+
+    recommender = Recommender.load(models)
+    output.write(output.predictions(recommender, read_pairs(pairs, recommender.model.report, given), std))
+
+
+@click.command()
+@click.argument("users", nargs=-1, metavar="[USER]...")
+@click.option("--all", "everyone", is_flag=True, help="For every user.")
+@settings.option("-n", "The length of each list.", default=10, type=click.IntRange(1))
+@settings.models
+def recommend(users: tuple[str, ...], everyone: bool, n: int, models: str) -> None:
+    """List each user's top items, as CSV."""
+    if bool(users) == everyone:
+        raise click.UsageError("name some users, or pass --all")
+    from fmrec.cli import output
+    from fmrec.recommender import Recommender
+
+    recommender = Recommender.load(models)
+    for user in users:
+        if recommender.profile(user).source == "popular":
+            click.echo(f"User {user!r} has no history, so their list is the popular one", err=True)
+    output.write(output.lists(recommender, list(users) or recommender.user_ids(), n))
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.option(
+    "--format", "kind", type=click.Choice(["npz", "joblib", "libfm"]), help="[default: by extension, else npz]"
+)
+@settings.models
+def export(file: Path, kind: str | None, models: str) -> None:
+    """Write the rating FM as w0, w, V, features and its link."""
+    from fmrec.recommender import Recommender
+    from fmrec.trainer import exports
+
+    exports.write(Recommender.load(models).model, file, kind)

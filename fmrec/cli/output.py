@@ -1,0 +1,55 @@
+"""Results as CSV on standard output, a piece at a time."""
+
+import sys
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import polars as pl
+
+from fmrec.reading.events import Events
+from fmrec.recommender import Recommender
+
+_ROWS = 1 << 18
+
+
+def write(frames: Iterable[pl.DataFrame]) -> None:
+    for number, frame in enumerate(frames):
+        sys.stdout.buffer.write(frame.write_csv(include_header=number == 0).encode())
+    sys.stdout.buffer.flush()
+
+
+def inert(texts: pl.Series) -> pl.Series:
+    """With an apostrophe before anything that a spreadsheet would run as a formula."""
+    risky = texts.str.contains(r"^(\s*[-=+@]|[\t\r])") & ~texts.str.contains(r"^[-+]?\d+(\.\d+)?$")
+    return ("'" + texts).zip_with(risky, texts)
+
+
+def predictions(recommender: Recommender, pairs: Events, std: bool) -> Iterator[pl.DataFrame]:
+    users, items = inert(pairs.users.ids), inert(pairs.items.ids)
+    for start in range(0, len(pairs), _ROWS):
+        part = pairs.take(slice(start, start + _ROWS))
+        found = recommender.predict_events(part, std=std)
+        columns = {"user_id": users.gather(part.users.numbers), "item_id": items.gather(part.items.numbers)}
+        numbers = {found.kind: found.values} | ({} if found.deviations is None else {"std": found.deviations})
+        yield pl.DataFrame(columns | {name: values.astype(np.float32) for name, values in numbers.items()})
+
+
+def lists(recommender: Recommender, users: list[str], n: int) -> Iterator[pl.DataFrame]:
+    step = max(1, _ROWS // n)
+    for start in range(0, max(len(users), 1), step):
+        some = users[start : start + step]
+        found = [(np.zeros(0, int), np.zeros(0, np.float32)), *recommender.recommend_many(some, n)]
+        lengths = np.array([len(numbers) for numbers, _ in found[1:]], int)
+        numbers, scores = (np.concatenate(part) for part in zip(*found, strict=True))
+        distinct, where = np.unique(numbers, return_inverse=True)
+        described = [recommender.shelf.describe(number) for number in distinct.tolist()]
+        ids, titles = (inert(pl.Series([item[at] or None for item in described], dtype=pl.String)) for at in (0, 1))
+        yield pl.DataFrame(
+            {
+                "user_id": inert(pl.Series(some, dtype=pl.String)).gather(np.repeat(np.arange(len(some)), lengths)),
+                "rank": np.arange(len(numbers)) - np.repeat(lengths.cumsum() - lengths, lengths) + 1,
+                "item_id": ids.gather(where),
+                "score": scores,
+                "title": titles.gather(where),
+            }
+        )

@@ -1,0 +1,117 @@
+"""Options shared between commands. Each comes from its flag, else FMREC_<NAME>, else fmrec.toml."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+import tomlkit
+
+from fmrec.errors import FmrecError
+
+FILE = Path("fmrec.toml")
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def option(flag: str, help: str, **details: Any) -> Decorator:
+    name = flag.lstrip("-").replace("-", "_")
+    return click.option(flag, name, envvar=f"FMREC_{name.upper()}", help=help, **details)
+
+
+def together(*decorators: Decorator) -> Decorator:
+    def apply(function: Callable[..., Any]) -> Callable[..., Any]:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+def read_toml(path: Path) -> tomlkit.TOMLDocument:
+    try:
+        return tomlkit.parse(path.read_text("utf-8-sig"))
+    except ValueError as error:
+        raise FmrecError(f"{path}: {error}") from error
+
+
+def from_file(group: click.Group) -> dict[str, Any]:
+    """Each command's defaults. A misspelt name is refused, since ignoring it would mislead."""
+    if not FILE.exists():
+        return {}
+    written = read_toml(FILE).unwrap()
+    values = {name.replace("-", "_"): value for name, value in written.items()}
+    known = set(_names(group))
+    if unknown := [name for name in values if name not in known]:
+        raise FmrecError(f"{FILE}: there is no setting {unknown[0]!r}")
+    values = {name: _as_typed(value) for name, value in values.items()}
+
+    def defaults(command: click.Command) -> dict[str, Any]:
+        if isinstance(command, click.Group):
+            return {name: defaults(each) for name, each in command.commands.items()}
+        return {p.name: values[p.name] for p in command.params if p.envvar and p.name in values}
+
+    return defaults(group)
+
+
+def _as_typed(value: Any) -> str:
+    """As it would be typed after a flag, so that it is checked in the same way."""
+    if isinstance(value, dict):
+        return ",".join(f"{name}={each}".lstrip("=") for name, each in value.items())
+    return ",".join(map(str, value)) if isinstance(value, list) else str(value)
+
+
+def _names(command: click.Command) -> Iterator[str | None]:
+    yield from (parameter.name for parameter in command.params if parameter.envvar)
+    for each in getattr(command, "commands", {}).values():
+        yield from _names(each)
+
+
+def _penalty(text: str) -> float | dict[str, float]:
+    """Reads "0.1" or "0.1,user=0.5"."""
+    named = {name.strip(): float(value) for name, _, value in (part.rpartition("=") for part in text.split(","))}
+    return named[""] if list(named) == [""] else named
+
+
+data = click.argument("data", required=False, envvar="FMREC_DATA")
+models = option("--models", "The folder of model versions.", default="models", metavar="FOLDER")
+as_json = option("--json", "Print JSON.", is_flag=True)
+columns = together(
+    option("--user-column", "The user column's name or number, if it cannot be told.", metavar="NAME"),
+    option("--item-column", "Likewise for the item.", metavar="NAME"),
+    option("--rating-column", "Likewise for the rating.", metavar="NAME"),
+    option("--time-column", "Likewise for the time.", metavar="NAME"),
+    option("--date-order", "How to read 01/02/2024.", type=click.Choice(["dmy", "mdy"])),
+    option("--encoding", "For text that is not UTF-8, UTF-16 or Windows-1252.", metavar="NAME"),
+    option("--mirror", "Where to download MovieLens from, in place of GroupLens.", metavar="URL"),
+    option("--cache", "Where downloads are kept.", metavar="FOLDER"),
+)
+reading = together(
+    option("--items", "A table of item titles and attributes.", metavar="FILE"),
+    option("--users", "A table of user attributes.", metavar="FILE"),
+    option("--context", "Further columns that affect a rating.", metavar="COLUMN,..."),
+    option("--implicit", "Read each row as a click or purchase, with no rating.", is_flag=True, default=None),
+    columns,
+)
+fitting = together(
+    option("--only", "Train one of the two models.", type=click.Choice(["rating", "ranking"])),
+    option("--solver", "For the rating FM.  [default: mcmc]", type=click.Choice(["mcmc", "als", "sgd", "sgda"])),
+    option("--task", "[default: ordinal for MCMC on up to 7 distinct ratings, else regression]", type=click.Choice(["regression", "ordinal", "classification"])),
+    option("--features", "[default: all]", type=click.Choice(["ids", "svd++", "all"])),
+    option("--factors", "The rating FM's rank.  [default: 30 for mcmc, else 14]", type=int),
+    option("--iterations", "Sweeps or epochs.  [default: by solver and size]", type=int),
+    option("--learning-rate", "For SGD.  [default: 0.005]", type=float),
+    option("--batch-size", "Rows in an SGD step.  [default: 1]", type=int),
+    option("--l2-w", "Penalty on weights: 0.1, or by group: 0.1,user=0.5.", type=_penalty, metavar="L2"),
+    option("--l2-v", "Likewise on factors.", type=_penalty, metavar="L2"),
+    option("--init-stdev", "Of the first factors.  [default: 0.1]", type=float),
+    option("--patience", "SGD stops after this many epochs with no gain.  [default: 10]", type=int),
+    option("--no-validate", "Skip validation, and use default choices.", is_flag=True),
+    option("--seed", "[default: 0]", type=int),
+    option("--threads", "[default: the CPU quota]", type=int),
+)
+
+
+def training_options(given: dict[str, Any]) -> dict[str, Any]:
+    """From the flags of `reading` and `fitting` to `train`'s keywords."""
+    options = {name: value for name, value in given.items() if value is not None and name != "no_validate"}
+    return options | ({"validate": False} if given.get("no_validate") else {})

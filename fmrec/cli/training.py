@@ -1,0 +1,105 @@
+"""Commands that read data to train or to measure."""
+
+import json as jsonlib
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+from click.core import ParameterSource
+
+from fmrec.cli import settings
+
+if TYPE_CHECKING:
+    from fmrec.recommender import Recommender
+
+_TUNED_WITH = "solver task features factors iterations learning_rate batch_size l2_w l2_v init_stdev".split()
+
+
+@click.command()
+@settings.data
+@settings.models
+@settings.reading
+@settings.fitting
+def train(data: str | None, models: str, **given: Any) -> None:
+    """Train, validate, refit on all rows and publish a model.
+
+    DATA is a file, a MovieLens folder or zip, or an edition's name such as ml-100k or
+    ml-100k/u1.base. The default is a bundled sample of MovieLens.
+    """
+    from fmrec.trainer import pipeline
+
+    report_training(pipeline.train(data, models, **settings.training_options(given)))
+
+
+def report_training(recommender: "Recommender", err: bool = False) -> None:
+    from fmrec.trainer import summary
+
+    if metrics := recommender.model.report["metrics"]:
+        lines = [f"On {metrics['rows']:,} validation rows:", *summary.metric_lines(metrics)]
+        click.echo("\n".join(lines), err=err)
+    click.echo(f"Published model {recommender.version}", err=err)
+
+
+@click.command()
+@settings.data
+@settings.as_json
+@settings.reading
+def inspect(data: str | None, json: bool, **given: Any) -> None:
+    """Show how a table is read, without training."""
+    from fmrec.reading.options import ReadOptions
+    from fmrec.trainer import dataset, summary
+
+    described = summary.of(dataset.load(data, ReadOptions.of(given)))
+    click.echo(jsonlib.dumps(described, indent=2) if json else "\n".join(summary.data_lines(described)))
+
+
+@click.command()
+@click.argument("test")
+@settings.models
+@settings.option("-n", "The length of the lists.", default=10)
+@settings.as_json
+@settings.columns
+def evaluate(test: str, models: str, n: int, json: bool, **given: Any) -> None:
+    """Measure the live model on TEST, beside simple baselines."""
+    from fmrec.recommender import Recommender
+    from fmrec.trainer import evaluation, summary
+
+    recommender = Recommender.load(models)
+    metrics = evaluation.evaluate_table(recommender, test, n, **given) | {"model_version": recommender.version}
+    for line in summary.set_aside_lines(metrics):
+        click.echo(line, err=True)
+    click.echo(jsonlib.dumps(metrics, indent=2) if json else "\n".join(summary.metric_lines(metrics)))
+
+
+@click.command()
+@settings.data
+@settings.option("--trials", "Settings to try, the defaults among them.", default=12)
+@settings.option("--folds", "For cross-validation.", default=3)
+@click.option("--output", type=click.Path(dir_okay=False, path_type=Path), help="Add the result to this TOML file.")
+@settings.reading
+@settings.fitting
+def tune(data: str | None, trials: int, folds: int, output: Path | None, **given: Any) -> None:
+    """Search the rating FM's settings, and print the best as TOML.
+
+    A setting given by flag or environment stays fixed. Use --output fmrec.toml to keep the result.
+    """
+    import tomlkit
+
+    from fmrec.store.files import durable
+    from fmrec.trainer import dataset, tuning
+    from fmrec.trainer.options import Options
+
+    kept = settings.read_toml(output) if output and output.exists() else tomlkit.document()
+    options, source = (Options.of(settings.training_options(given)), click.get_current_context().get_parameter_source)
+    fixed = {name for name in given if source(name) in (ParameterSource.COMMANDLINE, ParameterSource.ENVIRONMENT)}
+    ranked = tuning.search(dataset.load(data, options), options, fixed, trials, folds)
+    for trial in ranked:
+        click.echo(f"{trial.error:.4f}  " + " ".join(f"{k}={v}" for k, v in trial.settings.items()), err=True)
+    solver_flags = [name for name in _TUNED_WITH if name in fixed or name == "solver"]
+    best = {name: getattr(options, name) for name in solver_flags} | ranked[0].settings
+    click.echo(tomlkit.dumps(best), nl=False)
+    if output:
+        spelled = {name.replace("-", "_"): name for name in kept}
+        kept.update({spelled.get(name, name): value for name, value in best.items()})
+        with durable(output) as file:
+            file.write(tomlkit.dumps(kept).encode())

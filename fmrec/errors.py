@@ -1,0 +1,17 @@
+"""The error that the command line and the service show to users."""
+
+
+class FmrecError(ValueError):
+    """A mistake that the user can put right; the message says how."""
+
+
+class NotFound(FmrecError):
+    """The thing asked for does not exist."""
+
+
+class Unavailable(FmrecError):
+    """Something needed is missing or out of reach for now; the same request may work later."""
+
+
+class Diverged(FmrecError):
+    """A solver's parameters ran away."""

@@ -1,0 +1,1 @@
+"""What a trained model holds, and how it scores. NumPy only."""

@@ -1,0 +1,48 @@
+"""The items that a model knows, rated or not."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+
+from fmrec.arrays import Floats, Ints
+from fmrec.model.attributes import Attributes
+from fmrec.model.texts import Ids, Texts
+
+GENRE_SEPARATOR = "\x1f"
+_YEAR = re.compile(r"\((\d{4})\)\s*$")
+_MARKS = re.compile("[\u0300-\u036f'\u2019]")
+_WORD = re.compile(r"\w+")
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """Arrays by item number.
+
+    `details` is a JSON object of the item table's other columns. `words` is each title as search
+    sees it. `counts` is the number of events, and `popularity` orders the list for a stranger.
+    Items of genre g are genre_items[genre_starts[g] : genre_starts[g + 1]].
+    """
+
+    ids: Ids
+    titles: Texts
+    words: Texts
+    genres: Texts
+    details: Texts
+    genre_names: Ids
+    genre_starts: Ints
+    genre_items: Ints
+    attributes: Attributes
+    counts: Ints
+    popularity: Floats
+
+
+def searchable(text: str) -> str:
+    """Lower-case words with no accents, each after a space."""
+    plain = _MARKS.sub("", unicodedata.normalize("NFKD", text.casefold()))
+    return "".join(" " + word for word in _WORD.findall(plain))
+
+
+def year_in(title: str) -> str | None:
+    """The year of a title such as "Heat (1995)"."""
+    found = _YEAR.search(title)
+    return found[1] if found else None

@@ -1,0 +1,1 @@
+"""The one path by which ratings, items, users, pairs and test files are read."""

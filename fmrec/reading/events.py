@@ -1,0 +1,97 @@
+"""Ratings or other events as arrays."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+from fmrec.arrays import Bools, Floats, Ints
+from fmrec.model.rating import NO_TIME
+from fmrec.model.texts import UNKNOWN
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """A column of ids, as each row's number in the sorted `ids`, or UNKNOWN."""
+
+    ids: pl.Series
+    numbers: Ints
+
+    def take(self, rows: Ints | Bools | slice) -> "Labelled":
+        return Labelled(self.ids, self.numbers[rows])
+
+    def within(self, numbers_of: Callable[[list[str]], Ints]) -> Ints:
+        """Each row's number among a model's ids."""
+        return np.append(numbers_of(self.ids.to_list()), UNKNOWN)[self.numbers]
+
+    def renumbered(self, extra: pl.Series | None = None) -> "Labelled":
+        """Numbered over the ids in use and `extra`."""
+        used = np.bincount(self.numbers + 1, minlength=len(self.ids) + 1)[1:] > 0
+        ids = self.ids.filter(used) if extra is None else self.ids.filter(used).append(extra).unique().sort()
+        if ids.equals(self.ids):
+            return self
+        moved = np.append(ids.search_sorted(self.ids).to_numpy(), UNKNOWN).astype(np.int32)
+        return Labelled(ids, moved[self.numbers])
+
+    def cells(self) -> pl.Series:
+        return self.ids.gather(pl.Series(self.numbers).replace(UNKNOWN, None))
+
+
+@dataclass(frozen=True)
+class Events:
+    """`times` is in epoch seconds, with NO_TIME for a row that has none."""
+
+    users: Labelled
+    items: Labelled
+    ratings: Floats | None
+    times: Ints | None
+    context: dict[str, Labelled] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.users.numbers)
+
+    def take(self, rows: Ints | Bools | slice) -> "Events":
+        ratings = None if self.ratings is None else self.ratings[rows]
+        times = None if self.times is None else self.times[rows]
+        context = {name: column.take(rows) for name, column in self.context.items()}
+        return Events(self.users.take(rows), self.items.take(rows), ratings, times, context)
+
+    def starts(self) -> Ints:
+        """Where each user's rows begin, and the total. Rows must be in `ordered` order."""
+        return np.searchsorted(self.users.numbers, np.arange(len(self.users.ids) + 1, dtype=np.int32))
+
+    def latest(self) -> "Events":
+        """A pair's latest rating wins, by time and then by row. Events with no rating all stay."""
+        if self.ratings is None:
+            return self
+        pairs = self.users.numbers.astype(np.int64) * len(self.items.ids) + self.items.numbers
+        ascending = np.sort(pairs)
+        repeated = ascending[1:][ascending[1:] == ascending[:-1]]
+        if not len(repeated):
+            return self
+        rows = pl.Series(pairs).is_in(pl.Series(repeated).implode()).arg_true().to_numpy()
+        keys = np.stack([pairs[rows], *(column.numbers[rows] for column in self.context.values())])
+        order = np.lexsort([*([] if self.times is None else [self.times[rows]]), *keys])
+        superseded = (keys[:, order[1:]] == keys[:, order[:-1]]).all(axis=0)
+        keep = np.ones(len(self), bool)
+        keep[rows[order[:-1][superseded]]] = False
+        return self.take(keep)
+
+    def ordered(self) -> "Events":
+        """By user, then time. Ties go by a hash of the pair, so the file's order changes nothing."""
+        users, items = self.users.numbers, self.items.numbers
+        ties = (items.astype(np.uint32) + users.astype(np.uint32) * np.uint32(40_503)) * np.uint32(2_654_435_761)
+        ties = (ties ^ (ties >> 15)) * np.uint32(2_246_822_519)
+        keys = [users, *([] if self.times is None else [self.times]), ties]
+        keys += [column.numbers for column in self.context.values()]
+        frame = pl.DataFrame({str(at): key for at, key in enumerate(keys)})
+        return self.take(frame.select(pl.arg_sort_by(frame.columns)).to_series().to_numpy())
+
+    def dated(self) -> "Events":
+        """With a time for every row or for none: an undated row counts as older than all others."""
+        if self.times is None or not (missing := self.times == NO_TIME).any():
+            return self
+        if missing.all():
+            return replace(self, times=None)
+        return replace(self, times=np.where(missing, self.times[~missing].min() - 1, self.times))

@@ -1,0 +1,47 @@
+"""The options that say how to read a table."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, Self
+
+from fmrec.errors import FmrecError
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """How to read the data. `items` and `users` are paths or frames."""
+
+    items: Any = None
+    users: Any = None
+    context: Sequence[str] = ()
+    user_column: str | None = None
+    item_column: str | None = None
+    rating_column: str | None = None
+    time_column: str | None = None
+    implicit: bool = False
+    encoding: str | None = None
+    date_order: str | None = None
+    mirror: str | None = None
+    cache: str | None = None
+
+    CHOICES: ClassVar[dict[str, tuple[str, ...]]] = {"date_order": ("dmy", "mdy")}
+
+    def __post_init__(self) -> None:
+        listed = self.context.split(",") if isinstance(self.context, str) else self.context or ()
+        object.__setattr__(self, "context", tuple(dict.fromkeys(name.strip() for name in listed if name.strip())))
+        for name, allowed in self.CHOICES.items():
+            value = getattr(self, name)
+            if value is not None and value not in allowed:
+                raise FmrecError(f"{name} must be one of {', '.join(allowed)}, not {value!r}")
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Self:
+        known = [field.name for field in fields(cls)]
+        if unknown := [name for name in given if name not in known]:
+            raise FmrecError(f"there is no option {unknown[0]!r}; there are {', '.join(known)}")
+        return cls(**{name: value for name, value in given.items() if value is not None})
+
+    @property
+    def hints(self) -> list[str]:
+        named = self.user_column, self.item_column, self.rating_column, self.time_column
+        return [name for name in (*named, *self.context) if name]

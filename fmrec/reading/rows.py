@@ -1,0 +1,141 @@
+"""Reads a table's rows as (user, item, rating, time, context), and accounts for those it cannot."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fmrec.arrays import Bools, Floats
+from fmrec.errors import FmrecError
+from fmrec.model.rating import DAY_CONTEXT, NO_TIME
+from fmrec.reading import cells, names, roles, times
+from fmrec.reading.events import Events, Labelled
+from fmrec.reading.options import ReadOptions
+from fmrec.reading.table import ROW, Table
+
+_MOST_SET_ASIDE = 0.2  # beyond this share of unreadable rows, the table was misunderstood
+
+
+@dataclass(frozen=True)
+class Rows:
+    """`account` says which column became what, and what was set aside."""
+
+    events: Events
+    account: dict[str, Any]
+
+
+class _Sieve:
+    """Marks the rows to set aside. If `strict`, the first one is an error."""
+
+    def __init__(self, table: Table, strict: bool) -> None:
+        self._table, self._strict = table, strict
+        self.keep = np.ones(len(table.frame), bool)
+        self.reasons: list[dict[str, Any]] = []
+
+    def drop(self, which: pl.Series | Bools, reason: str, column: str | None = None, fault: bool = True) -> None:
+        positions = np.flatnonzero(np.asarray(which) & self.keep)
+        if not len(positions):
+            return
+        first = int(positions[0])
+        value = self._table.frame[column][first] if column else None
+        example = self._table.where(first) + ("" if value is None else f" ({str(value)[:40]!r})")
+        if self._strict:
+            raise FmrecError(f"{example}: {reason}")
+        if fault and len(positions) > max(_MOST_SET_ASIDE * len(self.keep), 1):
+            raise FmrecError(f"{example}: {reason}, as in {len(positions):,} of {len(self.keep):,} rows")
+        self.keep[positions] = False
+        self.reasons.append({"reason": reason, "rows": len(positions), "first": example})
+
+
+def read(table: Table, options: ReadOptions, pairs: bool = False, test: bool = False) -> Rows:
+    """With `pairs`, ratings are ignored and every row is kept, in order, or refused.
+
+    Pairs and `test` rows may lack context columns.
+    """
+    if table.frame.is_empty():
+        raise FmrecError(f"{table.name} has no rows")
+    contexts = _context_columns(table, options, optional=pairs or test)
+    role = roles.assign(table, options, list(contexts.values()), rated=not pairs)
+    sieve, notes = _Sieve(table, strict=pairs), []
+    if table.ragged:
+        sieve.drop(table.frame[ROW].is_in(table.ragged), "more cells than columns")
+    if table.header and table.frame[role.user].dtype == pl.String and not pairs:
+        sieve.drop((table.frame[role.user] == role.user).fill_null(False), "the header again", fault=False)
+    labelled = {}
+    for name in (role.user, role.item, *contexts.values()):
+        values, numbers = cells.encode_ids(table, name)
+        labelled[name] = Labelled(values, numbers.fill_null(-1).to_numpy())
+        if name in (role.user, role.item):
+            sieve.drop(numbers.is_null(), f"no {name}", fault=numbers.count() == 0)
+
+    ratings = _ratings(table, role.rating, sieve) if role.rating else None
+    counts = cells.numbers(table.frame[role.count]).to_numpy() if role.count and not pairs else None
+    if ratings is not None and not options.rating_column and _heavy_tailed(ratings[sieve.keep]):
+        notes.append(f"{role.rating} has a heavy tail, so it is read as counts; --rating-column overrides that")
+        ratings, counts = None, ratings
+    if ratings is None and counts is not None:
+        sieve.drop(counts <= 0, "a count of zero or less", role.count or role.rating, fault=False)
+    elif ratings is not None:
+        sieve.drop(_off_scale(ratings, sieve.keep), "a rating far off the scale", role.rating)
+
+    seconds = None
+    if role.time and table.frame[role.time].count():
+        try:
+            read_times = times.seconds(table.frame[role.time], options.date_order)
+        except FmrecError as error:
+            raise FmrecError(f"{table.name}: {error}") from error
+        if read_times.has_nulls():
+            unread = read_times.is_null() & cells.text(table.frame[role.time]).is_not_null()
+            sieve.drop(unread, f"{role.time} is not a time (see --time-column)", role.time)
+        seconds = read_times.fill_null(NO_TIME).to_numpy()
+    if not sieve.keep.any():
+        raise FmrecError(f"{table.name} has no usable rows: {sieve.reasons[0]['reason']}")
+
+    context = {name: labelled[column] for name, column in contexts.items()}
+    events = Events(labelled[role.user], labelled[role.item], ratings, seconds, context)
+    used = {"user": role.user, "item": role.item, "rating": role.rating if ratings is not None else None}
+    used |= {"time": role.time if seconds is not None else None}
+    account = {"columns": used | contexts, "set_aside": sieve.reasons, "notes": notes}
+    return Rows(events if sieve.keep.all() else events.take(sieve.keep), account)
+
+
+def _context_columns(table: Table, options: ReadOptions, optional: bool) -> dict[str, str]:
+    spelled = {names.plain(name) for name in table.columns}
+    # "day" needs no column of its own: it comes from the time.
+    wanted = [n for n in options.context if names.plain(n) in spelled or not (optional or n == DAY_CONTEXT)]
+    return {name: roles.column(table, name, "--context") for name in wanted}
+
+
+def _ratings(table: Table, name: str, sieve: _Sieve) -> Floats:
+    values = cells.ratings(table.frame[name])
+    if values.has_nulls():
+        sieve.drop(cells.text(table.frame[name]).is_null(), f"no {name} (--implicit keeps such rows)", fault=False)
+        sieve.drop(values.is_null(), f"{name} is not a number (see --rating-column)", name)
+    sieve.drop((values.abs() > 1e15).fill_null(False), "a rating far off the scale", name)
+    return values.cast(pl.Float32).to_numpy()
+
+
+def _sample(values: Floats) -> Floats:
+    return values[:: 1 + len(values) // 200_000]
+
+
+def _heavy_tailed(values: Floats) -> bool:
+    """Whole, never negative, of many sizes, and with a top far above the middle."""
+    values = _sample(values)
+    if not len(values) or values.min() < 0 or (values != values.round()).any():
+        return False
+    middle, top = np.quantile(values, [0.5, 0.99])
+    return bool(len(np.unique(values)) > 12 and top > 8 * max(middle, 1) and values.max() > 1.2 * top)
+
+
+def _off_scale(values: Floats, among: Bools) -> Bools:
+    """A stray 55 or 999 among stars, which would otherwise stretch the scale and make nothing liked."""
+    usual = _sample(values[among])
+    levels, counts = np.unique(usual, return_counts=True)
+    common = levels[counts > max(len(usual) / 1000, 1)]
+    if len(common) < 3 or np.isin(usual, common).mean() < 0.97:
+        return np.zeros(len(values), bool)
+    reach = common[-1] - common[0]
+    far: Bools = (values > common[-1] + 2 * reach) | (values < min(common[0] - 2 * reach, 0))
+    return far

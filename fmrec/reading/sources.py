@@ -1,0 +1,100 @@
+"""Opens a file or a data frame as a table, whatever its format."""
+
+import gzip
+import io
+import zipfile
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from fmrec.errors import FmrecError
+from fmrec.reading import delimited, grid, movielens
+from fmrec.reading.movielens import File
+from fmrec.reading.table import Table
+
+
+def members(folder: File) -> list[File]:
+    """What a folder or zip holds, past a lone enclosing folder and what archivers leave behind."""
+    found = [each for each in folder.iterdir() if not each.name.startswith((".", "__MACOSX"))]
+    return members(found[0]) if len(found) == 1 and found[0].is_dir() else found
+
+
+def as_folder(path: Path) -> File | None:
+    if path.is_dir():
+        return path
+    if path.is_file() and zipfile.is_zipfile(path) and not (zipfile.Path(path) / "[Content_Types].xml").exists():
+        return zipfile.Path(path)
+    return None
+
+
+def open_file(file: File, encoding: str | None, hints: Sequence[str]) -> Table:
+    """The format is told by the content. `hints` are column names to expect in a header."""
+    name = file.name
+    try:
+        if isinstance(file, Path) and (folder := as_folder(file)):
+            inside = members(folder)
+            if len(inside) != 1:
+                raise FmrecError(f"{name} holds {len(inside)} files; name the one to read")
+            return open_file(inside[0], encoding, hints)
+        raw = file.read_bytes()
+        if raw.startswith(b"\x1f\x8b"):
+            raw = gzip.decompress(raw)
+        if raw.startswith(b"PAR1"):
+            return Table.typed(name, pl.read_parquet(raw))
+        if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+            return _spreadsheet(name, raw, hints)
+        data = delimited.to_utf8(name, raw, encoding)
+        if data[:100].lstrip().startswith((b"{", b"[")):
+            return _json(name, data)
+        return movielens.named(delimited.read(name, data, hints, quoted=name not in movielens.LAYOUTS))
+    except FileNotFoundError as error:
+        raise FmrecError(f"{file} does not exist") from error
+    except (OSError, EOFError, zlib.error, zipfile.BadZipFile, RuntimeError, pl.exceptions.PolarsError) as error:
+        raise FmrecError(f"{name} cannot be read: {str(error).splitlines()[0]}") from error
+
+
+def open_frame(name: str, frame: Any) -> Table:
+    """A Polars or pandas frame. pandas goes column by column, which needs no pyarrow."""
+    if isinstance(frame, pl.LazyFrame):
+        frame = frame.collect()
+    if not isinstance(frame, pl.DataFrame):
+        if not hasattr(frame, "iloc"):
+            raise FmrecError(f"{name} must be a path or a pandas or Polars frame, not {type(frame).__name__}")
+        frame = frame.reset_index() if any(frame.index.names) and not set(frame.index.names) & set(frame) else frame
+        frame = pl.DataFrame([_from_pandas(str(label), column) for label, column in frame.items()])
+    return Table.typed(name, frame)
+
+
+def _from_pandas(label: str, column: Any) -> pl.Series:
+    if column.dtype.kind == "M":
+        return pl.Series(label, column.to_numpy("datetime64[us]"))
+    if (values := column.to_numpy()).dtype.kind in "iufb" and not column.hasnans:
+        return pl.Series(label, values)
+    return pl.Series(label, column.astype(object).where(column.notna(), None).tolist(), strict=False)
+
+
+def _json(name: str, data: bytes) -> Table:
+    if data[:100].lstrip().startswith(b"["):
+        return Table.typed(name, pl.read_json(io.BytesIO(data), infer_schema_length=None), "record")
+    return Table.typed(name, pl.read_ndjson(data, infer_schema_length=None), "record")
+
+
+def _spreadsheet(name: str, raw: bytes, hints: Sequence[str]) -> Table:
+    import fastexcel
+
+    try:
+        book = fastexcel.read_excel(raw)
+        loaded = (book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string") for sheet in book.sheet_names)
+        sheets = {sheet.name: pl.DataFrame(sheet) for sheet in loaded if sheet.height and sheet.width}
+    except fastexcel.FastExcelError as error:
+        raise FmrecError(f"{name} cannot be read as a spreadsheet: {str(error).splitlines()[0]}") from error
+    # A cover sheet or notes have one column at most.
+    tables = {sheet: cells for sheet, cells in sheets.items() if cells.width > 1} or sheets
+    if len(tables) != 1:
+        raise FmrecError(f"{name} must hold one table; it has {', '.join(tables) or 'none'}")
+    (cells,) = tables.values()
+    start, header = grid.layout(cells.head(grid.HEAD).rows(), hints)
+    return grid.table(name, cells[start:], header, cells.width, lambda row: f"row {start + row + 1}", pad=True)

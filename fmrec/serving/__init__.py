@@ -1,0 +1,1 @@
+"""Answers questions from a loaded model. `Recommender` puts these parts together."""

@@ -1,0 +1,114 @@
+"""What is known about the person asking, and the query vectors that follow from it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from fmrec.arrays import Floats
+from fmrec.errors import FmrecError
+from fmrec.model import fold_in
+from fmrec.model.attributes import NO_FEATURES, Features
+from fmrec.model.model import Model
+from fmrec.model.ranking import RankingModel
+from fmrec.model.rating import RatingModel
+from fmrec.model.scale import Scale, targets, tastes
+from fmrec.model.texts import UNKNOWN, as_id
+from fmrec.model.users import History
+from fmrec.serving.shelf import Shelf
+
+Source = Literal["personal", "attributes", "popular"]
+NO_HISTORY = History(np.zeros(0, np.int32), np.zeros(0, np.float32), np.zeros(0, np.int64))
+
+
+@dataclass
+class Profile:
+    """`user` is the number of the trained user that this builds on, or UNKNOWN.
+
+    `changed` says that the history or features are not the ones that user was trained with.
+    """
+
+    model: Model
+    shelf: Shelf
+    user: int = UNKNOWN
+    history: History = NO_HISTORY
+    features: Features = NO_FEATURES
+    changed: bool = False
+
+    @classmethod
+    def trained(cls, model: Model, shelf: Shelf, user: int) -> "Profile":
+        if user == UNKNOWN:
+            return cls(model, shelf)
+        return cls(model, shelf, user, model.users.histories[user], model.users.features[user])
+
+    @property
+    def source(self) -> Source:
+        return "personal" if len(self.history.items) else "attributes" if len(self.features.columns) else "popular"
+
+    def with_history(self, history: History) -> "Profile":
+        return Profile(self.model, self.shelf, self.user, history, self.features, changed=True)
+
+    def with_features(self, features: Features) -> "Profile":
+        return Profile(self.model, self.shelf, self.user, self.history, features, changed=True)
+
+    def recent_events(self, ranking: RankingModel) -> tuple[History, Floats]:
+        """The events that the ranking FM looks at, and each one's vector."""
+        recent = self.history.part(slice(-ranking.window, None))
+        liking = tastes(recent.ratings, self.model.scale)
+        return recent, ranking.event_vectors(self.shelf.past[recent.items].V, liking, recent.times)
+
+    @cached_property
+    def ranking_query(self) -> Floats:
+        assert self.model.ranking
+        return self.model.ranking.query(self.recent_events(self.model.ranking)[1], self.features)
+
+    @cached_property
+    def rating_vector(self) -> Floats:
+        """[w, v] in the rating FM."""
+        rating = self.model.rating
+        assert rating
+        if not self.changed:
+            return rating.vector(self.user % (rating.layout.users + 1))
+        if self.user == UNKNOWN:
+            return self._folded(rating)
+        # Only the difference is taken from fold-in, so that one more rating moves a user only a little.
+        before = Profile.trained(self.model, self.shelf, self.user)
+        return np.asarray(rating.vector(self.user) + self._folded(rating) - before._folded(rating))
+
+    def _folded(self, rating: RatingModel) -> Floats:
+        rated = self.history.part(~np.isnan(self.history.ratings))
+        y = targets(rated.ratings, rating.task, self.model.scale)
+        start = rating.place(rating.user_features, self.features)
+        return fold_in.solve(
+            rating.predictor, rating.user_prior, start, self.shelf.rated[rated.items], y, rating.task == "regression"
+        )
+
+
+def extended(history: History, later: History) -> History:
+    """`later` follows `history`, and an item's latest rating replaces its earlier ones."""
+    timed = all(len(part.times) == len(part.items) for part in (history, later))
+    items, ratings, times = (np.concatenate(pair) for pair in zip(history, later, strict=True))
+    joined = History(items, ratings, times if timed else times[:0])
+    rated = np.flatnonzero(~np.isnan(ratings))[::-1]
+    keep = np.isnan(ratings)
+    keep[rated[np.unique(items[rated], return_index=True)[1]]] = True
+    return joined.part(keep)
+
+
+def posted(entries: Sequence[Any], shelf: Shelf, scale: Scale | None) -> tuple[History, list[str]]:
+    """A history given as item ids or {item_id, rating?} mappings, and the ids in it that are unknown."""
+    entries = [entry if isinstance(entry, Mapping) else {"item_id": entry} for entry in entries]
+    ids = [as_id(entry["item_id"]) for entry in entries]
+    given = [entry.get("rating") for entry in entries]
+    for rating in given:
+        check_rating(rating, scale)
+    history = History(shelf.numbers(ids), np.array(given, np.float32), NO_HISTORY.times)
+    known = history.items != UNKNOWN
+    return history.part(known), [id_ for id_, found in zip(ids, known, strict=True) if not found]
+
+
+def check_rating(rating: float | None, scale: Scale | None) -> None:
+    if rating is not None and scale is not None and not scale.low <= rating <= scale.high:
+        raise FmrecError(f"rating {rating:g} is off the scale, {scale.low:g} to {scale.high:g}")

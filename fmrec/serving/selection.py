@@ -1,0 +1,73 @@
+"""From a score for every item to a page of them. Every list goes through here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fmrec.arrays import Floats, Ints
+from fmrec.serving.shelf import Shelf
+
+_OUT = -np.inf
+_POOL = 100  # diversity reorders fixed runs of this many, so that pages agree with each other
+
+
+@dataclass(slots=True)
+class Filters:
+    """An item must have one of `genres`, if any are given, and be among `candidates`, if not None."""
+
+    genres: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    candidates: Sequence[str] | None = None
+
+
+def page(
+    shelf: Shelf, keys: Floats, filters: Filters, seen: Ints | None, n: int, offset: int = 0, diversity: float = 0
+) -> Ints:
+    """Item numbers by descending key, ties by number. `keys` is overwritten."""
+    if seen is not None:
+        keys[seen] = _OUT
+    for item_id in filters.exclude:
+        if (number := shelf.number(item_id)) >= 0:
+            keys[number] = _OUT
+    if filters.genres:
+        _keep_only(keys, np.concatenate([shelf.in_genre(name) for name in set(filters.genres)]))
+    if filters.candidates is not None:
+        numbers = shelf.numbers(filters.candidates)
+        _keep_only(keys, numbers[numbers >= 0])
+    if not diversity:
+        return top(keys, offset + n)[offset:]
+    first = offset // _POOL * _POOL
+    ranked = top(keys, -(-(offset + n) // _POOL) * _POOL)
+    pools = [
+        _diversify(shelf, ranked[at : at + _POOL], keys, diversity, offset + n - at)
+        for at in range(first, len(ranked), _POOL)
+    ]
+    return np.concatenate([ranked[:0], *pools])[offset - first :]
+
+
+def top(keys: Floats, count: int) -> Ints:
+    bar = np.partition(keys, -count)[-count] if count < len(keys) else _OUT
+    chosen = (keys >= bar if bar > _OUT else keys > _OUT).nonzero()[0]
+    return chosen[(-keys[chosen]).argsort(kind="stable")[:count]]
+
+
+def _keep_only(keys: Floats, numbers: Ints) -> None:
+    kept = keys[numbers]
+    keys.fill(_OUT)
+    keys[numbers] = kept
+
+
+def _diversify(shelf: Shelf, pool: Ints, keys: Floats, diversity: float, count: int) -> Ints:
+    """Maximal marginal relevance (Carbonell and Goldstein 1998): each pick pays for its nearest earlier one."""
+    V = shelf.alike[pool].V
+    V /= np.linalg.norm(V, axis=1, keepdims=True) + 1e-9
+    similarity = V @ V.T
+    spread = keys[pool[0]] - keys[pool[-1]]
+    worth = (1 - diversity) * (keys[pool] - keys[pool[-1]]) / (spread or 1)
+    picks, nearest = [0], similarity[0]
+    while len(picks) < min(count, len(pool)):
+        worth[picks[-1]] = _OUT
+        picks.append(int((worth - diversity * nearest).argmax()))
+        nearest = np.maximum(nearest, similarity[picks[-1]])
+    return pool[picks]

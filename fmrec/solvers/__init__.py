@@ -1,0 +1,1 @@
+"""Solvers that fit a factorization machine to any sparse design."""

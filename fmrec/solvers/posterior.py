@@ -1,0 +1,45 @@
+"""The posterior mean of an FM, as one FM, in memory that does not grow with the samples."""
+
+import numpy as np
+
+from fmrec.arrays import Floats
+from fmrec.formula import FM
+
+
+class PosteriorMean:
+    """Averaging V would be wrong: each sample's V is defined only up to rotation.
+
+    Scores depend on V V', and the sum of those is S S' for the samples laid side by side, S. So
+    samples are appended to S, and whenever it is full S is cut back to its `rank` leading singular
+    directions.
+    """
+
+    def __init__(self, columns: int, factors: int, rank: int) -> None:
+        self.count = 0
+        self._w0, self._w = 0.0, np.zeros(columns)
+        self._rank = rank
+        self._stack = np.zeros((columns, rank + 2 * factors), np.float32, order="F")
+        self._used = 0
+
+    def add(self, sample: FM) -> None:
+        factors = sample.V.shape[1]
+        if self._used + factors > self._stack.shape[1]:
+            self._stack[:, : self._rank] = self._leading()
+            self._used = self._rank
+        self._stack[:, self._used : self._used + factors] = sample.V
+        self._used += factors
+        self._w0 += sample.w0
+        self._w += sample.w
+        self.count += 1
+
+    def mean(self) -> FM:
+        V = np.ascontiguousarray(self._leading()) / np.float32(np.sqrt(self.count))
+        return FM(self._w0 / self.count, (self._w / self.count).astype(np.float32), V)
+
+    def _leading(self) -> Floats:
+        stack = self._stack[:, : self._used]
+        if self._used <= self._rank:
+            return stack
+        _, directions = np.linalg.eigh(stack.T @ stack)
+        leading: Floats = (directions[:, : -self._rank - 1 : -1].T @ stack.T).T
+        return leading

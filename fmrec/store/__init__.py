@@ -1,0 +1,1 @@
+"""Where models and live ratings are kept. The trainer and the service meet only here."""

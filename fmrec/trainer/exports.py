@@ -1,0 +1,45 @@
+"""The rating FM in formats that other programs read."""
+
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+
+from fmrec.errors import FmrecError
+from fmrec.formula import FM
+from fmrec.model.model import Model
+from fmrec.store import libfm_text
+from fmrec.store.files import durable
+
+
+def arrays(model: Model) -> dict[str, Any]:
+    if model.rating is None:
+        raise FmrecError("this model has no rating FM to export")
+    fm, link = model.rating.predictor.fm, model.rating.predictor.link
+    return {
+        "w0": np.float64(fm.w0),
+        "w": np.array(fm.w),
+        "V": np.pad(fm.V, ((0, len(fm.w) - len(fm.V)), (0, 0))),
+        "features": np.array(model.rating.layout.names(model.users.ids.tolist(), model.items.ids.tolist())),
+        "link_x": np.array(link.x),
+        "link_y": np.array(link.y),
+    }
+
+
+def write(model: Model, path: Path, kind: str | None) -> None:
+    """libFM's format has no place for names or a link, so those go in two files beside it."""
+    parts = arrays(model)
+    kind = kind or {".joblib": "joblib", ".libfm": "libfm"}.get(path.suffix, "npz")
+    if kind == "libfm":
+        libfm_text.write(FM(parts["w0"], parts["w"], parts["V"]), path)
+        with durable(Path(f"{path}.features")) as file:
+            file.write("".join(f"{name}\n" for name in parts["features"]).encode())
+        with durable(Path(f"{path}.link")) as file:
+            np.savetxt(file, np.column_stack([parts["link_x"], parts["link_y"]]), "%.9g")
+        return
+    with durable(path) as file:
+        if kind == "joblib":
+            joblib.dump(parts, file)
+        else:
+            np.savez_compressed(file, allow_pickle=False, **parts)

@@ -1,0 +1,38 @@
+"""The options of `train`, under the same names in Python and on the command line."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import ClassVar
+
+from fmrec.reading.options import ReadOptions
+
+# One number, or one for each named feature group, with "" for the rest.
+Penalty = float | Mapping[str, float] | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(ReadOptions):
+    """The solver's options are the rating FM's; the ranking FM chooses its own on validation data."""
+
+    only: str | None = None
+    solver: str = "mcmc"
+    task: str = "auto"
+    features: str = "all"
+    factors: int | None = None
+    iterations: int | None = None
+    learning_rate: float = 0.005
+    batch_size: int = 1
+    l2_w: Penalty = None
+    l2_v: Penalty = None
+    init_stdev: float = 0.1
+    patience: int = 10
+    validate: bool = True
+    seed: int = 0
+    threads: int | None = None
+
+    CHOICES: ClassVar[dict[str, tuple[str, ...]]] = ReadOptions.CHOICES | {
+        "only": ("rating", "ranking"),
+        "solver": ("mcmc", "als", "sgd", "sgda"),
+        "task": ("auto", "regression", "ordinal", "classification"),
+        "features": ("ids", "svd++", "all"),
+    }

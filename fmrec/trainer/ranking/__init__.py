@@ -1,0 +1,1 @@
+"""Fits the ranking FM, by whichever loss does best on validation data."""

@@ -1,0 +1,207 @@
+"""The ranking FM for ordered events: each history predicts the next few items, by a softmax.
+
+The softmax runs over a sample of the catalogue, each item's odds divided by its chance of being
+sampled, so a row's cost does not depend on the number of items. An item's weight is fixed at its
+log popularity, and the vectors learn the rest.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from fmrec.arrays import Floats, Ints
+from fmrec.formula import FM
+from fmrec.model.ranking import GAPS, RankingModel
+from fmrec.solvers.simd import padded
+from fmrec.solvers.threads import Team, spans
+from fmrec.trainer.ranking import softmax_kernels as kernels
+from fmrec.trainer.ranking.training_set import TrainingSet
+
+RANK = 64
+WINDOW = 48
+_LAGS = 16
+_NEGATIVES = 512
+_AHEAD = np.array([1.0, 0.5, 0.25])
+_TASTE_WEIGHTS = np.array([0.1, 0.3, 1.0])  # how much a disliked, neutral or liked target counts
+_RECENCY = 1.5  # a user's last event is drawn exp(this) times as often as the first
+_UNTIMED = 0.2  # the share of rows that hide their times, as a posted history does
+_RATE, _GATE_BOOST, _MEMORY = 0.00022, 2.0, 0.99  # the rate is per square root of the batch size
+_DECAY = 0.7  # weight decay an epoch
+_STEPS, _PAUSES = 400, 20  # an epoch's steps, and how often it decays and averages the parameters
+_SMALLEST_BATCH, _LARGEST_BATCH = 256, 4096
+_LARGEST_EPOCH, _SHARD = 8_000_000, 1024
+
+
+class _Dense:
+    """A small array trained by RMSprop."""
+
+    def __init__(self, value: Floats) -> None:
+        self.value, self._squares = value, np.zeros_like(value)
+
+    def update(self, gradient: Floats, step: int, rate: float) -> None:
+        self._squares += (1 - _MEMORY) * (gradient**2 - self._squares)
+        self.value -= rate * gradient / (np.sqrt(self._squares / (1 - _MEMORY**step)) + 1e-3)
+
+
+class Softmax:
+    def __init__(self, data: TrainingSet, seed: int, team: Team) -> None:
+        self._data, self._team, self._rng = data, team, np.random.default_rng(seed)
+        self._items, self._tastes = data.items.copy(), data.tastes.copy()
+        count, lengths = len(data.counts), np.diff(data.starts)
+        self._rows = min(len(data.items), _LARGEST_EPOCH)
+        self._batch = int(np.clip(self._rows // _STEPS, _SMALLEST_BATCH, _LARGEST_BATCH))
+        self._rate = _RATE * self._batch**0.5
+        self._shards = max(2, self._batch // _SHARD)
+        self._prior = ((data.counts + 0.5) / data.counts.mean()).astype(np.float32)
+        self._chances = _inclusion_chances((data.counts + 1.0) ** 0.75, min(_NEGATIVES, count))
+        self._weights = np.outer(_AHEAD / _AHEAD.sum(), _TASTE_WEIGHTS).astype(np.float32)
+        ahead = (np.repeat(data.starts[1:], lengths) - np.arange(len(data.items))).astype(np.float32)
+        self._row_chances = np.exp(-_RECENCY * ahead / np.repeat(lengths, lengths).astype(np.float32))
+        self._row_chances *= self._rows / self._row_chances.sum(dtype=float)
+
+        self._own = padded(count, 2 * RANK)
+        self._own[:, :RANK] = 0.03 * self._rng.standard_normal((count, RANK), np.float32)
+        self._squares, self._updated = np.zeros((count, 2), np.float32), np.zeros(count, np.int64)
+        self._shared = _Dense(padded(data.item_features.shape[1], 2 * RANK))
+        self._user = _Dense(padded(1 + data.user_features.shape[1], RANK))
+        # Each factor starts with its own memory span. A gate is the sum of a part for its lag, one
+        # for its taste and one for its gap, in units of its lag's first size.
+        fading = np.linspace(0.58, 0.99, RANK) ** np.arange(_LAGS + 1)[:, None]
+        fading[-1] *= 0.5
+        fading = (fading / np.linalg.norm(fading, axis=0)).astype(np.float32)
+        self._unit = np.sqrt((fading**2).mean(axis=1, keepdims=True))
+        by_taste, by_gap = (np.zeros((*n, _LAGS + 1, RANK), np.float32) for n in ((1, 3), (GAPS, 1)))
+        self._gates = [_Dense(part) for part in (fading[None, None] / self._unit, by_taste, by_gap)]
+        self._values = [self._own, *(part.value for part in (self._shared, self._user, *self._gates))]
+        self._averages = [value.copy() for value in self._values]
+
+        self._slots = np.full(count, -1, np.int32)
+        room = min(count, self._batch * (WINDOW + len(_AHEAD)) + self._shards * _NEGATIVES)
+        self._used, self._E, self._C = (np.zeros(room, np.int32), padded(room, RANK), padded(room, RANK))
+        self._gradients = padded(self._shards * 2 * room, RANK)
+        self._places = np.full((self._shards, count), min(_NEGATIVES, count), np.uint16)
+        self._step = self._pauses = 0
+
+    def epoch(self) -> None:
+        rng = self._rng
+        uniform = rng.random(len(self._items), np.float32)
+        kernels.shuffle_ties(self._data.tied, uniform, self._items, self._tastes)
+        repeats = (self._row_chances + rng.random(len(uniform), np.float32)).astype(np.int8)
+        # Tiny data is passed over several times, to give an epoch enough steps.
+        rows = np.repeat(np.arange(len(uniform)), repeats)
+        rows = rng.permutation(np.resize(rows if len(rows) else np.arange(len(uniform)), max(len(rows), _PAUSES * 8)))
+        order = rng.permutation(len(self._chances)).astype(np.int32)
+        cumulative = self._chances[order].cumsum()
+        for stretch in spans(len(rows), -(-len(rows) // _PAUSES)):
+            for batch in spans(stretch.stop - stretch.start, self._batch):
+                # Systematic sampling: evenly spaced points hit each item with exactly its chance.
+                points = rng.random((self._shards, 1)) + np.arange(round(cumulative[-1]))
+                self._train(np.sort(rows[stretch][batch]), order[cumulative[:-1].searchsorted(points)])
+            self._pauses += 1
+            for value in self._values[:3]:
+                value *= np.float32(np.exp(-_DECAY / _PAUSES))
+            for average, value in zip(self._averages, self._values, strict=True):
+                average += np.float32(max(1 / _PAUSES, 4 / (3 + self._pauses))) * (value - average)
+
+    def model(self) -> RankingModel:
+        """From the parameters' running average, which is much less noisy than their last values."""
+        own, shared, user, *gates = self._averages
+        X = self._data.item_features
+        E, C = padded(len(own), RANK), padded(len(own), RANK)
+        kernels.compose(np.arange(len(own), dtype=np.int32), own, X.indptr, X.indices, X.data, shared, E, C)
+        w = np.log(self._prior)
+        by_feature = np.hstack([shared[:, :RANK] + shared[:, RANK:], shared[:, :RANK]])
+        typical = float(np.median(w[self._data.counts > 0]))
+        return RankingModel(
+            FM(0.0, w, C), E, sum(gates) * self._unit, WINDOW, user[0].copy(), user[1:].copy(), by_feature, typical
+        )
+
+    def _train(self, rows: Ints, negatives: Ints) -> None:
+        data, X = self._data, self._data.item_features
+        self._step += 1
+        users = data.users[rows]
+        begin, end = data.starts[users], data.starts[users + 1]
+        timed = (self._rng.random(len(rows)) >= _UNTIMED) & bool(len(data.times))
+        near = rows, begin, end, WINDOW, len(_AHEAD), self._items
+        used = self._used[: kernels.claim(*near, negatives.ravel(), self._slots, self._used)]
+        pieces = spans(len(used), -(-len(used) // self._shards))
+        attributes = X.indptr, X.indices, X.data
+        compose = partial(
+            kernels.compose, own=self._own, indptr=X.indptr, columns=X.indices, values=X.data, shared=self._shared.value
+        )
+        self._team.run([partial(compose, used[at], E=self._E[at], C=self._C[at]) for at in pieces])
+
+        gates = sum(part.value for part in self._gates) * self._unit
+        d_gates = np.zeros((self._shards, *gates.shape), np.float32)
+        features = data.user_features[users] if data.user_features.shape[1] else None
+        Q, dQ = padded(len(rows), RANK), padded(len(rows), RANK)
+        Q += self._user.value[0] if features is None else self._user.value[0] + features @ self._user.value[1:]
+        self._team.run([
+            partial(self._shard, s, rows[at], begin[at], end[at], timed[at], negatives[s], gates, Q[at], dQ[at], d_gates[s])
+            for s, at in enumerate(spans(len(rows), -(-len(rows) // self._shards)))
+        ])  # fmt: skip
+
+        d_shared = np.zeros((len(pieces), *self._shared.value.shape), np.float32)
+        state = (
+            self._gradients,
+            len(self._used),
+            self._own,
+            self._squares,
+            self._updated,
+            self._step,
+            self._rate,
+            _MEMORY,
+        )
+
+        def update_small() -> None:
+            total = d_gates.sum(axis=0) * self._unit
+            for part, axes in zip(self._gates, ((0, 1), 0, 1), strict=True):
+                part.update(total.sum(axis=axes, keepdims=True), self._step, _GATE_BOOST * self._rate)
+            self._user.update(
+                np.vstack([dQ.sum(axis=0), *([] if features is None else [features.T @ dQ])]), self._step, self._rate
+            )
+
+        updates = [
+            partial(kernels.update_items, used[at], at.start, *state, *attributes, d)
+            for at, d in zip(pieces, d_shared, strict=True)
+        ]
+        self._team.run([*updates, update_small])
+        self._shared.update(d_shared.sum(axis=0), self._step, self._rate)
+        self._slots[used] = -1
+
+    def _shard(
+        self, number: int, rows: Ints, begin: Ints, end: Ints, timed: Ints, negatives: Ints,
+        gates: Floats, Q: Floats, dQ: Floats, d_gates: Floats,
+    ) -> None:  # fmt: skip
+        """The forward and backward pass for some rows. Each shard has gradients of its own."""
+        items, tastes, slots, E, C = self._items, self._tastes, self._slots, self._E, self._C
+        dE, dC = self._gradients.reshape(self._shards, 2, -1, RANK)[number]
+        flat = gates.reshape(-1, RANK)
+        events = np.empty((2, len(rows), WINDOW + 1), np.int32)
+        kernels.add_queries(
+            rows, begin, timed, items, tastes, self._data.times, slots, gates.shape, flat, E, *events, Q
+        )
+
+        places, sampled = self._places[number], C[slots[np.append(negatives, negatives[0])]]
+        corrections = np.append(self._prior[negatives] / self._chances[negatives], 0).astype(np.float32)
+        odds = Q @ sampled.T
+        np.exp(np.minimum(odds, 60, out=odds), out=odds)
+        places[negatives] = np.arange(len(negatives))
+        kernels.mask_seen(rows, begin, end, len(_AHEAD), items, places, odds)
+        places[negatives] = len(negatives)
+
+        factors, slopes = odds @ corrections, np.empty((len(rows), len(_AHEAD)), np.float32)
+        kernels.add_targets(rows, end, items, tastes, slots, self._weights, self._prior, Q, C, factors, slopes, dQ)
+        dQ += (odds @ (sampled * corrections[:, None])) * factors[:, None]
+        dC[slots[negatives]] += ((odds.T @ (Q * factors[:, None])) * corrections[:, None])[:-1]
+        kernels.add_gradients(
+            rows, end, items, slots, *events, flat, E, Q, dQ, slopes, dE, dC, d_gates.reshape(-1, RANK)
+        )
+
+
+def _inclusion_chances(sizes: Floats, sample: int) -> Floats:
+    """Chances in proportion to `sizes`, but at most 1, that add up to `sample`."""
+    descending = np.sort(sizes)[::-1]
+    factors = (sample - np.arange(sample)) / descending[::-1].cumsum()[::-1][:sample]
+    chances: Floats = np.minimum(1, sizes * factors[np.argmax(factors * descending[:sample] <= 1 + 1e-9)])
+    return chances

@@ -1,0 +1,77 @@
+"""The ranking FM for unordered events: a squared loss over all users and items, in closed form.
+
+With A the users-by-items matrix scaled down by both degrees, and A'A = V diag(s) V', the ridge
+solution of A ~ A B is B = V diag(s / (s + l)) V'. Cut to the leading directions, B is an FM between
+a history and an item. A randomised SVD finds them at a cost linear in the events.
+"""
+
+from functools import partial
+
+import numpy as np
+from scipy import linalg
+
+from fmrec.arrays import Floats, Sparse
+from fmrec.formula import FM
+from fmrec.model.ranking import GAPS, RankingModel
+from fmrec.solvers.threads import Team, spans
+from fmrec.trainer import cold_start, features
+from fmrec.trainer.ranking.training_set import TrainingSet
+
+RANK = 96
+WINDOW = 10_000
+_SPARE, _POWER_STEPS = 32, 3
+_DEGREE_POWER = 0.35
+_TASTE_VALUES = np.array([-0.3, 0.5, 1.0], np.float32)  # a disliked, neutral and liked event in a history
+
+
+class Spectral:
+    def __init__(self, data: TrainingSet, seed: int, team: Team) -> None:
+        self._data, self._team = data, team
+        A = features.csr(np.maximum(_TASTE_VALUES[data.tastes], 0.25), data.items.copy(), data.starts, len(data.counts))
+        A.sum_duplicates()
+        self._degrees = np.bincount(A.indices, minlength=A.shape[1]).astype(np.float32)
+        self._item_scale = (self._degrees + 3) ** -_DEGREE_POWER
+        lengths = np.diff(A.indptr)
+        # Repeats count, but less and less.
+        A.data = np.minimum(A.data, 1 + np.log(A.data).clip(0) / 2) * self._item_scale[A.indices]
+        A.data *= np.repeat((lengths + np.float32(1)) ** -_DEGREE_POWER, lengths)
+        transposed = A.T.tocsr()
+        basis = np.random.default_rng(seed).standard_normal((A.shape[1], min(RANK + _SPARE, *A.shape)), np.float32)
+        for _ in range(_POWER_STEPS):
+            basis = linalg.qr(self._times(transposed, self._times(A, basis)), mode="economic")[0]
+        users = self._times(A, basis)
+        strengths, directions = np.linalg.eigh(users.T @ users)
+        self._strengths, self._V = (strengths[::-1][:RANK].clip(1e-9), basis @ directions[:, ::-1][:, :RANK])
+
+    def _times(self, matrix: Sparse, dense: Floats) -> Floats:
+        dense, product = (np.ascontiguousarray(dense), np.empty((matrix.shape[0], dense.shape[1]), np.float32))
+
+        def fill(rows: slice) -> None:
+            product[rows] = matrix[rows] @ dense
+
+        self._team.run([partial(fill, rows) for rows in spans(len(product), 1 + len(product) // 16)])
+        return product
+
+    def model(self, ridge: float, damping: float) -> RankingModel:
+        """`ridge` is l in units of a middling s; `damping` is the power by which popular items are held back."""
+        data, s = self._data, self._strengths
+        # Less the last strength, which stands for the noise under them all.
+        signal = s - s[-1] * (len(s) == RANK)
+        filtered = signal / (signal + ridge * signal[len(s) // 3] + 1e-9)
+        past = self._V * self._item_scale[:, None] * filtered
+        candidates = self._V * ((self._degrees + 1) ** -damping / self._item_scale)[:, None]
+        seen = data.counts > 0
+        # In units where the best candidates after one typical event score about 1.
+        typical = past[data.items[:: 1 + len(data.items) // 64]] @ candidates.T
+        candidates /= typical.max(axis=1).mean() + np.float32(1e-9)
+        by_feature = cold_start.regress(data.item_features[seen], np.hstack([candidates, past])[seen])[:-1]
+        candidates[~seen], past[~seen] = np.hsplit(data.item_features[~seen] @ by_feature, 2)
+        active = np.diff(data.starts) > 0
+        queries = features.csr(_TASTE_VALUES[data.tastes], data.items, data.starts, len(seen)) @ past
+        # A user's attributes weigh as much as one event.
+        by_user = cold_start.regress(data.user_features[active], (queries[active].T / np.diff(data.starts)[active]).T)
+        gates = np.broadcast_to(_TASTE_VALUES[:, None, None], (GAPS, 3, 1, len(s))).copy()
+        fm = FM(0.0, np.zeros(len(seen), np.float32), np.ascontiguousarray(candidates))
+        return RankingModel(
+            fm, np.ascontiguousarray(past), gates, WINDOW, np.zeros_like(by_user[-1]), by_user[:-1], by_feature, 0.0
+        )

@@ -1,0 +1,71 @@
+"""The rating FM's features."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fmrec.arrays import Ints, Sparse
+from fmrec.errors import FmrecError
+from fmrec.model.rating import DAY, DAY_CONTEXT, Context, Layout, day_name
+from fmrec.model.texts import Ids
+from fmrec.reading.events import Events
+from fmrec.solvers.design import Design, Side
+from fmrec.trainer import features
+from fmrec.trainer.dataset import Dataset
+from fmrec.trainer.options import Options
+
+
+@dataclass(frozen=True)
+class RatingDesign:
+    """`groups` names each feature group, by number."""
+
+    layout: Layout
+    design: Design
+    groups: list[str]
+
+
+def build(dataset: Dataset, options: Options) -> RatingDesign:
+    events = dataset.events
+    contexts = tuple(_context(events, name) for name in options.context)
+    layout = Layout(len(dataset.users.ids), len(dataset.items.ids), contexts)
+    groups = ["user", "item", *options.context]
+    column_groups = np.repeat(np.arange(len(groups)), np.diff(layout.starts))
+
+    sides = []
+    for start, blocks in zip(layout.starts, _side_features(dataset, options.features), strict=False):
+        if blocks:
+            numbers = np.repeat(len(groups) + np.arange(len(blocks)), [X.shape[1] for X in blocks.values()])
+            X = features.side_by_side(list(blocks.values()), next(iter(blocks.values())).shape[0])
+            sides.append(Side(start, X, numbers))
+            groups += blocks
+    X = features.ones(columns(layout, events), layout.starts[-1])
+    design = Design(X, column_groups, tuple(sides), noisy=layout.starts[2])
+    return RatingDesign(layout, design, groups)
+
+
+def columns(layout: Layout, events: Events) -> Ints:
+    """For events numbered as the training data is."""
+    given = {c.name: events.context[c.name].within(c.values.numbers) for c in layout.contexts if not c.from_time}
+    return layout.columns(events.users.numbers, events.items.numbers, events.times, given)
+
+
+def _context(events: Events, name: str) -> Context:
+    if name in events.context:
+        return Context(name, Ids.of(events.context[name].renumbered().ids))
+    if events.times is None:
+        raise FmrecError(f"--context {DAY_CONTEXT} needs a time column, or a column of that name")
+    return Context(name, Ids.of(str(day_name(day)) for day in np.unique(events.times // DAY).tolist()), True)
+
+
+def _side_features(dataset: Dataset, choice: str) -> list[dict[str, Sparse]]:
+    """Named blocks for users and for items."""
+    if choice == "ids":
+        return []
+    rated = features.incidence(dataset.events)
+    user = {"items_rated": features.unit_rows(rated)}
+    if choice == "svd++":
+        return [user]
+    item = {"rated_by": features.unit_rows(rated.T.tocsr())}
+    for role, blocks, entities in (("user", user, dataset.users), ("item", item, dataset.items)):
+        blocks |= {f"{role}_{name}": X for name, X in features.by_attribute(entities).items()}
+    return [user, item]
