@@ -20,7 +20,9 @@ def ids(rows: pd.DataFrame, users: int = 944, items: int = 1683) -> tuple[Any, A
     return X, rows["rating"].to_numpy(float), [0] * users + [1] * items
 
 
-def myfm(rows: pd.DataFrame, test: pd.DataFrame, rank: int, sweeps: int) -> tuple[Callable[[], Any], Callable[[Any], Any]]:
+def myfm(
+    rows: pd.DataFrame, test: pd.DataFrame, rank: int, sweeps: int
+) -> tuple[Callable[[], Any], Callable[[Any], Any]]:
     """A function that fits, and one that predicts `test` from what it returns."""
     import myfm as peer
 
@@ -43,6 +45,8 @@ def myfm(rows: pd.DataFrame, test: pd.DataFrame, rank: int, sweeps: int) -> tupl
 
     def fit() -> Any:
         shapes = [len(days), users, items, items, users]
-        return peer.MyFMRegressor(rank).fit(X, rows["rating"].to_numpy(float), relations, n_iter=sweeps, group_shapes=shapes)
+        return peer.MyFMRegressor(rank).fit(
+            X, rows["rating"].to_numpy(float), relations, n_iter=sweeps, group_shapes=shapes
+        )
 
     return fit, lambda model: model.predict(*design(test)).clip(1, 5)

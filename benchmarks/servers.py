@@ -18,7 +18,12 @@ def serving(
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
     address, quiet = f"http://127.0.0.1:{port}", subprocess.DEVNULL
-    with subprocess.Popen([*map(str, program), "--port", str(port)], cwd=folder, env=env, stdout=quiet, stderr=quiet) as process, httpx.Client() as client:
+    with (
+        subprocess.Popen(
+            [*map(str, program), "--port", str(port)], cwd=folder, env=env, stdout=quiet, stderr=quiet
+        ) as process,
+        httpx.Client() as client,
+    ):
         try:
             while process.poll() is None:
                 with suppress(httpx.TransportError):

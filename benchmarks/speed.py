@@ -35,7 +35,10 @@ def rating_fm() -> Iterator[Row]:
 def last_five() -> Iterator[Row]:
     rows, test = splits.last(splits.ratings("ml-100k"), 5)
     fit, predict = peers.myfm(rows, test, 10, 200)
-    theirs, ours = rmse(predict(fit()), test), rmse(train(rows, **_RATING, **splits.attributes("ml-100k")).predict_table(test), test)
+    theirs, ours = (
+        rmse(predict(fit()), test),
+        rmse(train(rows, **_RATING, **splits.attributes("ml-100k")).predict_table(test), test),
+    )
     yield Row("ML-100K, last five, RMSE", f"{ours:.4f}", f"myFM {theirs:.4f}", "lower", ours < theirs)
 
 
@@ -48,16 +51,25 @@ def plain_matrix() -> Iterator[Row]:
     rng = np.random.default_rng(0)
     for nonzeros in (10, 50):
         columns = rng.integers(0, 5000, (20_000, nonzeros))
-        X = sparse.csr_matrix((rng.normal(0, 0.3, columns.size), columns.ravel(), np.arange(0, columns.size + 1, nonzeros)))
+        X = sparse.csr_matrix(
+            (rng.normal(0, 0.3, columns.size), columns.ravel(), np.arange(0, columns.size + 1, nonzeros))
+        )
         X.sum_duplicates()
-        designs[f"synthetic, {nonzeros} real nonzeros a row"] = X, X @ rng.normal(size=5000) + rng.normal(size=20_000), [0] * 5000, 30
+        designs[f"synthetic, {nonzeros} real nonzeros a row"] = (
+            X,
+            X @ rng.normal(size=5000) + rng.normal(size=20_000),
+            [0] * 5000,
+            30,
+        )
     for name, (X, y, groups, passes) in designs.items():
         times = (8, 10) if name == "u1 ids" else (1, 1)
         theirs, _ = timed(partial(myfm.MyFMRegressor(10).fit, X, y, n_iter=passes, grouping=groups), 2)
         for solver in ("mcmc", "als"):
             seconds, _ = timed(partial(FMRegressor(10, solver, passes, groups).fit, X, y), 3)
             yield faster(f"`FMRegressor` {solver}, {name}, {passes} sweeps", seconds, "myFM", theirs, times[0])
-        peer = modern_fm.FMRegressor(10, "sgd", 0.005, max_iter=passes // 2, l2_linear=0.02, l2_factors=0.1, init_scale=0.1)
+        peer = modern_fm.FMRegressor(
+            10, "sgd", 0.005, max_iter=passes // 2, l2_linear=0.02, l2_factors=0.1, init_scale=0.1
+        )
         theirs, _ = timed(partial(peer.fit, X, y), 2)
         seconds, _ = timed(partial(FMRegressor(10, "sgd", passes // 2).fit, X, y), 3)
         yield faster(f"`FMRegressor` sgd, {name}, {passes // 2} epochs", seconds, "modern-fm", theirs, times[1])

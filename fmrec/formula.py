@@ -47,7 +47,7 @@ class FM:
         return self.w[columns] * (columns >= 0), V
 
     def score_gathered(self, w: Floats, V: Floats) -> Floats:
-        return self._combine(w.sum(axis=1, dtype=float), V.sum(axis=1), _squares(V.reshape(len(V), -1)))
+        return self._combine(w.sum(axis=1, dtype=float), V.sum(axis=1), _squares(V).sum(axis=1))
 
     def score_each(self, a: Floats | float, p: Floats, columns: Ints | slice) -> Floats:
         """y for a query with each of `columns` set to 1 in turn: one matrix product a catalogue.

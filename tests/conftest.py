@@ -10,6 +10,9 @@ from tests import planted
 from tests.processes import server
 from trainer import train
 
+# Without this, scikit-learn skips one of its estimator checks.
+os.environ["SCIPY_ARRAY_API"] = "1"
+
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
 

@@ -28,11 +28,15 @@ def ratings(seed=0):
 def items():
     titles = ["Matrix, The (1999)", "Misérables, Les (1995)", "Matrix Reloaded, The (2003)", "=cmd|<b>x</b> (2001)"]
     titles += [f"Film {i} ({1980 + i % 30})" for i in range(len(titles), ITEMS + UNRATED)]
-    return pl.DataFrame([(str(i), title, GENRES[i % 4]) for i, title in enumerate(titles)], ["item_id", "title", "genres"], orient="row")
+    return pl.DataFrame(
+        [(str(i), title, GENRES[i % 4]) for i, title in enumerate(titles)], ["item_id", "title", "genres"], orient="row"
+    )
 
 
 def users():
-    return pl.DataFrame({"user_id": [str(u) for u in range(USERS + 4)], "club": [GENRES[u % 4] for u in range(USERS + 4)]})
+    return pl.DataFrame(
+        {"user_id": [str(u) for u in range(USERS + 4)], "club": [GENRES[u % 4] for u in range(USERS + 4)]}
+    )
 
 
 def design(kind, rows=3000, seed=0):

@@ -15,11 +15,20 @@ from fastapi import Request, Response
 from fastapi.routing import APIRoute
 from pydantic import TypeAdapter, ValidationError
 from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect
 
+from fmrec.app.config import MAX_BODY_BYTES
 from fmrec.errors import FmrecError, NotFound, Unavailable
 
 _HEAVY_BODY, _HEAVY_COUNT = 100_000, 100
 _ERRORS_SHOWN = 3
+
+
+class TooLarge(FmrecError):
+    pass
+
+
+_STATUS = {NotFound: 404, TooLarge: 413}
 
 
 def reply(content: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
@@ -86,7 +95,9 @@ class LeanRoute(APIRoute):
             except Unavailable as error:
                 return reply({"detail": str(error)}, 503, {"Retry-After": "2"})
             except FmrecError as error:
-                return reply({"detail": str(error)}, 404 if isinstance(error, NotFound) else 422)
+                return reply({"detail": str(error)}, _STATUS.get(type(error), 422))
+            except ClientDisconnect:
+                return reply(None, 400)
 
         return handle
 
@@ -95,7 +106,15 @@ async def _json_body(request: Request) -> bytes:
     kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     if kind != "application/json":
         raise FmrecError("the body must be JSON, sent with the header Content-Type: application/json")
-    return await request.body()
+    too_large = f"the body is over {MAX_BODY_BYTES:,} bytes"
+    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+        raise TooLarge(too_large)
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MAX_BODY_BYTES:
+            raise TooLarge(too_large)
+    return bytes(body)
 
 
 def _query(raw: bytes, repeatable: set[str]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from fastapi_offline import FastAPIOffline
 
 from fmrec import __version__
 from fmrec.app import reads, schemas, status
-from fmrec.app.config import MAX_BODY_BYTES, Config
+from fmrec.app.config import Config
 from fmrec.app.gate import Gate
 from fmrec.app.service import Service
 
@@ -34,7 +34,6 @@ def create_app(config: Config) -> FastAPI:
         redoc_url=None,
         lifespan=lifespan,
         responses=_PROBLEMS,
-        max_body_size=MAX_BODY_BYTES,
         redirect_slashes=False,
         swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None},
     )

@@ -95,7 +95,11 @@ reading = together(
 fitting = together(
     option("--only", "Train one of the two models.", type=click.Choice(["rating", "ranking"])),
     option("--solver", "For the rating FM.  [default: mcmc]", type=click.Choice(["mcmc", "als", "sgd", "sgda"])),
-    option("--task", "[default: ordinal for MCMC on up to 7 distinct ratings, else regression]", type=click.Choice(["regression", "ordinal", "classification"])),
+    option(
+        "--task",
+        "[default: ordinal for MCMC on up to 7 distinct ratings, else regression]",
+        type=click.Choice(["regression", "ordinal", "classification"]),
+    ),
     option("--features", "[default: all]", type=click.Choice(["ids", "svd++", "all"])),
     option("--factors", "The rating FM's rank.  [default: 30 for mcmc, else 14]", type=int),
     option("--iterations", "Sweeps or epochs.  [default: by solver and size]", type=int),

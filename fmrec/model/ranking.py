@@ -24,24 +24,27 @@ class RankingModel:
     """`fm` has a column for each item as a candidate.
 
     The query's vectors are gates[gap, taste, lag] * history[item] for each of the last `window`
-    events, `constant`, and user_features[feature]. `item_features` places a new item: its rows
-    are [as a candidate, as a past event].
+    events, `constant`, and user_features[feature]. An event's x is boosts[number of events], so that
+    a short history still outweighs popularity. `item_features` places a new item: its rows are
+    [as a candidate, as a past event].
     """
 
     fm: FM
     history: Floats
     gates: Floats
     window: int
+    boosts: Floats
     constant: Floats
     user_features: Floats
     item_features: Floats
     new_item_weight: float
 
     def event_vectors(self, vectors: Floats, tastes: Ints, times: Ints) -> Floats:
-        """Each event's row of V, from its item's row of `history`. Events are oldest first."""
+        """Each event's x times its row of V, from its item's row of `history`. Events are oldest first."""
         gaps = gap_numbers(times[-1] - times) if len(times) else UNKNOWN_GAP
         rows = gate_rows(self.gates.shape, gaps, tastes, np.arange(len(tastes) - 1, -1, -1))
-        return vectors * self.gates.reshape(-1, self.gates.shape[-1]).take(rows, axis=0)
+        x = self.boosts[min(len(tastes), len(self.boosts) - 1)]
+        return np.asarray(x * vectors * self.gates.reshape(-1, self.gates.shape[-1]).take(rows, axis=0))
 
     def query(self, events: Floats, features: Features) -> Floats:
         """The query's sum of x_j v_j. Its own terms are the same for every candidate, so scores omit them."""

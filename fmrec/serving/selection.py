@@ -63,6 +63,9 @@ def _diversify(shelf: Shelf, pool: Ints, keys: Floats, diversity: float, count: 
     V = shelf.alike[pool].V
     V /= np.linalg.norm(V, axis=1, keepdims=True) + 1e-9
     similarity = V @ V.T
+    # Both terms are put on a scale of about 0 to 1 within the pool, whatever the model.
+    low, high = np.quantile(similarity, [0.05, 0.95])
+    similarity = (similarity - low) / (high - low + 1e-6)
     spread = keys[pool[0]] - keys[pool[-1]]
     worth = (1 - diversity) * (keys[pool] - keys[pool[-1]]) / (spread or 1)
     picks, nearest = [0], similarity[0]

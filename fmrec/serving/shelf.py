@@ -79,6 +79,6 @@ class Shelf:
     def thinly_rated(self) -> Ints:
         """Items with too few ratings for a predicted rating to be trusted at the top of a list."""
         counts = np.sort(self.counts)
-        # The count below which a tenth of all ratings fall, so that sparse data has a lower bar.
-        low = counts[np.searchsorted(counts.cumsum(), counts.sum() / 10)]
-        return np.flatnonzero(self.counts < np.clip(low, 5, 20))
+        # The count below which a quarter of all ratings fall, so that sparse data has a lower bar.
+        low = counts[np.searchsorted(counts.cumsum(), counts.sum() / 4)]
+        return np.flatnonzero(self.counts < np.clip(low, 5, 25))

@@ -31,12 +31,26 @@ def test_train_logs_to_stderr_and_prints_a_table(project):
     assert "5,760 ratings by 240 users on 120 items" in done.stderr
     assert "Rating FM: 20 sweeps in" in done.stderr
     assert "\r" not in done.stderr
-    assert [line.split()[0] for line in done.stdout.splitlines()] == ["On", "RMSE", "fmrec", "mean", "biases", "most", "Published"]
+    assert [line.split()[0] for line in done.stdout.splitlines()] == [
+        "On",
+        "RMSE",
+        "fmrec",
+        "mean",
+        "biases",
+        "most",
+        "Published",
+    ]
 
 
 def test_a_terminal_gets_a_progress_bar(project):
     ours, theirs = pty.openpty()
-    subprocess.run([*FMREC, "train", "ratings.csv", *QUICK], cwd=project, stderr=theirs, env=os.environ | {"TQDM_NCOLS": "80", "TQDM_NROWS": "9"}, check=True)
+    subprocess.run(
+        [*FMREC, "train", "ratings.csv", *QUICK],
+        cwd=project,
+        stderr=theirs,
+        env=os.environ | {"TQDM_NCOLS": "80", "TQDM_NROWS": "9"},
+        check=True,
+    )
     assert b"100%" in os.read(ours, 1 << 16)
     os.close(ours)
     os.close(theirs)
@@ -55,7 +69,9 @@ def test_predict_keeps_order_and_refuses_a_bad_row(project, recommender):
 def test_recommend_writes_csv_that_is_safe_in_a_spreadsheet(project, recommender):
     header, *rows = table(fmrec("recommend", 1, "nobody", "-n", 200, cwd=project))
     assert header == ["user_id", "rank", "item_id", "score", "title"]
-    assert [(row[0], int(row[1]), row[2]) for row in rows[:3]] == [("1", at + 1, e["item_id"]) for at, e in enumerate(recommender.recommend(1, 3))]
+    assert [(row[0], int(row[1]), row[2]) for row in rows[:3]] == [
+        ("1", at + 1, e["item_id"]) for at, e in enumerate(recommender.recommend(1, 3))
+    ]
     assert "'=cmd|<b>x</b> (2001)" in [row[4] for row in rows]
     assert len(table(fmrec("recommend", "--all", "-n", 2, cwd=project))) == 1 + 2 * 244
 
@@ -78,16 +94,37 @@ def test_the_export_formats_agree(project):
 
 
 def test_a_flag_beats_the_environment_which_beats_the_file(project):
-    (project / "fmrec.toml").write_text('data = "ratings.csv"\nfactors = 2\nseed = 2\ninit-stdev = 0.2\nsolver = "als"\nl2_v = {user = 3}\n')
+    (project / "fmrec.toml").write_text(
+        'data = "ratings.csv"\nfactors = 2\nseed = 2\ninit-stdev = 0.2\nsolver = "als"\nl2_v = {user = 3}\n'
+    )
     fmrec("train", *QUICK, "--factors", 4, cwd=project, env={"FMREC_FACTORS": "3", "FMREC_SEED": "3"})
-    assert [settings(project)[name] for name in ("factors", "seed", "init_stdev", "l2_v")] == [4, 3, 0.2, [3, 12, 12, 12]]
+    assert [settings(project)[name] for name in ("factors", "seed", "init_stdev", "l2_v")] == [
+        4,
+        3,
+        0.2,
+        [3, 12, 12, 12],
+    ]
     (project / "fmrec.toml").write_text("factor = 2")
     assert "there is no setting 'factor'" in fmrec("train", cwd=project, ok=False).stderr
 
 
 def test_tune_writes_settings_that_train_takes(project):
     (project / "fmrec.toml").write_text("# mine\nport = 9\n")
-    done = fmrec("tune", "ratings.csv", "--solver", "als", "--iterations", 8, "--trials", 4, "--folds", 2, "--output", "fmrec.toml", cwd=project)
+    done = fmrec(
+        "tune",
+        "ratings.csv",
+        "--solver",
+        "als",
+        "--iterations",
+        8,
+        "--trials",
+        4,
+        "--folds",
+        2,
+        "--output",
+        "fmrec.toml",
+        cwd=project,
+    )
     best, errors = tomllib.loads(done.stdout), [line.split()[0] for line in done.stderr.splitlines() if "l2_v=" in line]
     assert (len(errors), errors) == (4, sorted(errors))
     assert (project / "fmrec.toml").read_text().startswith("# mine\nport = 9\n")

@@ -21,7 +21,9 @@ def libfm(tmp_path, monkeypatch):
     np.savetxt("meta", GROUPS, "%d")
 
     def run(flags):
-        result = CliRunner().invoke(cli, ["libfm", "-train", "train", "-test", "test", *flags.split()], catch_exceptions=False)
+        result = CliRunner().invoke(
+            cli, ["libfm", "-train", "train", "-test", "test", *flags.split()], catch_exceptions=False
+        )
         assert result.exit_code == 0, result.output
         return result.output
 
@@ -31,7 +33,12 @@ def libfm(tmp_path, monkeypatch):
 @pytest.mark.parametrize("task", ["r", "c"])
 @pytest.mark.parametrize(
     "method",
-    ["mcmc -meta meta", "als -meta meta -regular 0,1,1,1,1", "sgd -learn_rate 0.03 -regular '0,0,0.01'", "sgda -learn_rate 0.03 -validation validation"],
+    [
+        "mcmc -meta meta",
+        "als -meta meta -regular 0,1,1,1,1",
+        "sgd -learn_rate 0.03 -regular '0,0,0.01'",
+        "sgda -learn_rate 0.03 -validation validation",
+    ],
 )
 def test_each_method_predicts_logs_and_saves(libfm, task, method):
     output = libfm(f"-task {task} -method {method} -dim 1,1,4 -iter 60 -out out --rlog log -save_model model -seed 3")

@@ -22,20 +22,27 @@ def load(data, **options):
         ("ml-100k", (100_000, 943, 1682), ["age", "gender", "occupation"]),
         ("ml-1m", (1_000_209, 6040, 3706), ["gender", "age", "occupation"]),
         ("ml-latest-small", (100_836, 610, 9724), []),
-        ("formats/ml-10m", (165, 5, 144), []),
+        ("formats/ml-10m", (170, 5, 147), []),
     ],
 )
 def test_each_edition_reads_whole(movielens, edition, counts, user_attributes):
     data = load(movielens / edition)
     found = summary.of(data)
     assert (found["rows"], found["users"], found["items"]) == counts
-    assert (found["item_attributes"], found["user_attributes"], found["set_aside"]) == (["genres", "year"], user_attributes, [])
+    assert (found["item_attributes"], found["user_attributes"], found["set_aside"]) == (
+        ["genres", "year"],
+        user_attributes,
+        [],
+    )
     assert "Misérables, Les (1995)" in data.items.frame["title"]
 
 
 def test_item_files_passed_alone_keep_their_titles(movielens):
     known = load(None).items.ids
-    for file, count, title in (("ml-10m/movies.dat", 10_681, '"Great Performances" Cats (1998)'), ("ml-32m/movies.csv", 87_585, "Misérables, Les (1995)")):
+    for file, count, title in (
+        ("ml-10m/movies.dat", 10_681, '"Great Performances" Cats (1998)'),
+        ("ml-32m/movies.csv", 87_585, "Misérables, Les (1995)"),
+    ):
         items = entities.read(locate.open_table(movielens / "formats" / file, "", ReadOptions()), "item", None, known)
         assert (len(items.ids), title in items.frame["title"]) == (count, True)
 

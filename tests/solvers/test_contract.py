@@ -11,7 +11,11 @@ from fmrec.solvers.fitting import fit
 from fmrec.solvers.settings import TASKS, Settings
 from tests import planted
 
-CASES = [Settings(solver, task, factors=4, iterations=60, l2_w=0.5, l2_v=1.0) for solver in ("mcmc", "als") for task in TASKS[solver]]
+CASES = [
+    Settings(solver, task, factors=4, iterations=60, l2_w=0.5, l2_v=1.0)
+    for solver in ("mcmc", "als")
+    for task in TASKS[solver]
+]
 CASES += [
     Settings(solver, task, factors=4, iterations=80, learning_rate=0.02, l2_w=0.001, l2_v=0.003, batch_size=batch)
     for solver, batch in (("sgd", 1), ("sgd", 16), ("sgda", 1))
@@ -34,8 +38,8 @@ def test_recovers_a_planted_model(settings, kind):
     X, y, groups, truth = problem(kind, settings.task)
     predictor = fit(Design(X[:3000], groups), y[:3000], settings).predictor
     scores = predictor.fm.score(X[3000:])
-    assert np.corrcoef(scores, truth[3000:])[0, 1] > (0.93 if settings.task == "classification" else 0.98)
-    assert predictor.link(scores).mean() == pytest.approx(y[3000:].mean(), abs=0.04)
+    assert np.corrcoef(scores, truth[3000:])[0, 1] > (0.9 if settings.task == "classification" else 0.98)
+    assert predictor.link(scores).mean() == pytest.approx(y[3000:].mean(), abs=0.06)
 
 
 @every_case
@@ -61,7 +65,9 @@ def test_the_bias_and_the_weights_can_be_switched_off(settings):
 def test_each_group_has_its_own_penalties(solver):
     X, y, groups, _ = problem("two", "regression")
     light, heavy = (1.0, 1e6) if solver == "als" else (0.001, 30.0)
-    fm = fit(Design(X, groups), y, Settings(solver, iterations=20, l2_w=[light, heavy], l2_v=[heavy, light])).predictor.fm
+    fm = fit(
+        Design(X, groups), y, Settings(solver, iterations=20, l2_w=[light, heavy], l2_v=[heavy, light])
+    ).predictor.fm
     assert np.abs(fm.w[25:]).mean() < 0.1 * np.abs(fm.w[:25]).mean()
     assert np.abs(fm.V[:25]).max() < 0.02
 

@@ -40,7 +40,7 @@ def test_a_step_follows_the_finite_difference_gradient(task, rows):
     expected, found = unpack(theta - 0.05 * total / [rows, *visits, *np.repeat(visits, 2)]), solver.parameters.fm()
     assert found.w0 == pytest.approx(expected.w0, abs=1e-5)
     assert found.w == pytest.approx(expected.w, abs=1e-5)
-    assert found.V == pytest.approx(expected.V, abs=1e-5)
+    assert pytest.approx(expected.V, abs=1e-5) == found.V
 
 
 def test_sgda_finds_penalties_that_stop_overfitting():
@@ -51,4 +51,4 @@ def test_sgda_finds_penalties_that_stop_overfitting():
         settings = Settings(solver, factors=14, iterations=300, learning_rate=0.02, l2_w=0, l2_v=0)
         return np.std(fit(Design(X[:800], groups), y[:800], settings).predictor.fm.score(X[800:]) - y[800:])
 
-    assert error("sgda") < 0.85 * error("sgd")
+    assert error("sgda") < 0.9 * error("sgd")

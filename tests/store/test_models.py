@@ -17,7 +17,10 @@ def version(project):
 
 
 def test_a_loaded_model_answers_as_the_trained_one(tmp_path):
-    fresh, store = train(planted.ratings(), None, items=planted.items(), iterations=20, validate=False), ModelStore(tmp_path)
+    fresh, store = (
+        train(planted.ratings(), None, items=planted.items(), iterations=20, validate=False),
+        ModelStore(tmp_path),
+    )
     store.publish(fresh.model)
     loaded = Recommender.load(tmp_path)
     assert loaded.recommend(5, explain=True) == fresh.recommend(5, explain=True)

@@ -19,7 +19,9 @@ def fitted(**options):
     data = dataset.load(ROWS, options)
     built = rating_design.build(data, options)
     with team(1) as threads:
-        solver = ALS(built.design, data.events.ratings, rating_fit.settings_for(options, 1, built.groups), threads, None)
+        solver = ALS(
+            built.design, data.events.ratings, rating_fit.settings_for(options, 1, built.groups), threads, None
+        )
         for _ in range(3):
             solver.step()
     return data.events, rating_design.columns(built.layout, data.events), solver.parameters, built.design.X
@@ -29,7 +31,9 @@ def user_terms(events, parameters):
     """Each row's b_u and p_u + |N(u)|^-1/2 sum y_j, from the user's own parameters and the side's."""
     own, y = parameters.columns.dev[:, 1:5], parameters.sides[0].theta[:, 1:5]
     users, items = events.users.numbers, events.items.numbers
-    terms = np.array([own[u] + y[items[users == u]].sum(axis=0) / np.sqrt((users == u).sum()) for u in range(planted.USERS)])
+    terms = np.array(
+        [own[u] + y[items[users == u]].sum(axis=0) / np.sqrt((users == u).sum()) for u in range(planted.USERS)]
+    )
     return terms[users, 0], terms[users, 1:]
 
 

@@ -52,7 +52,9 @@ def test_every_solver_and_task_is_saved_served_and_exported(solver, task, tmp_pa
 
 def test_the_scale_does_not_matter():
     rows = planted.ratings()
-    stars, percent = (train(data, **RATING, task="regression") for data in (rows, rows.with_columns(pl.col("rating") * 20 - 50)))
+    stars, percent = (
+        train(data, **RATING, task="regression") for data in (rows, rows.with_columns(pl.col("rating") * 20 - 50))
+    )
     assert percent.predict_table(rows[:50]) == pytest.approx(stars.predict_table(rows[:50]) * 20 - 50, abs=0.5)
 
 
@@ -61,10 +63,14 @@ def test_context_shifts_a_prediction_and_a_missing_one_is_the_average():
     tired = rng.random(len(rows)) < 0.5
     rows = rows.with_columns(pl.col("rating") - tired * 1.0, mood=np.where(tired, "tired", "fresh"))
     model = train(rows, **RATING, context="mood")
-    low, high, unseen, missing = (model.predict(3, 3, context=c) for c in ({"mood": "tired"}, {"mood": "fresh"}, {"mood": "new"}, None))
+    low, high, unseen, missing = (
+        model.predict(3, 3, context=c) for c in ({"mood": "tired"}, {"mood": "fresh"}, {"mood": "new"}, None)
+    )
     assert high - low == pytest.approx(1, abs=0.2)
     assert unseen == missing == pytest.approx((low + high) / 2, abs=0.05)
-    assert model.predict_table(pl.DataFrame({"user_id": [3], "item_id": [3], "mood": ["tired"]})) == pytest.approx([low])
+    assert model.predict_table(pl.DataFrame({"user_id": [3], "item_id": [3], "mood": ["tired"]})) == pytest.approx(
+        [low]
+    )
     (listed,) = model.recommend(3, candidates=[3], include_seen=True, context={"mood": "tired"})
     assert listed["rating"] == pytest.approx(low, abs=1e-4)
     with pytest.raises(FmrecError, match="no context 'weather'; it has mood"):
@@ -93,7 +99,9 @@ def test_events_with_no_rating_give_lists_and_scores(columns):
 
 def test_validation_picks_the_softmax_where_order_tells_the_next_item():
     rng = np.random.default_rng(0)
-    rows = [(user, (first + step) % 200, step) for user, first in enumerate(rng.integers(0, 200, 500)) for step in range(12)]
+    rows = [
+        (user, (first + step) % 200, step) for user, first in enumerate(rng.integers(0, 200, 500)) for step in range(12)
+    ]
     model = train(pl.DataFrame(rows, ["user", "item", "time"], orient="row"), None)
     assert model.model.report["settings"]["ranking"]["loss"] == "softmax"
     assert {entry["item_id"] for entry in model.recommend(history=[50, 51, 52], n=2)} == {"53", "54"}
@@ -103,7 +111,9 @@ def test_validation_picks_the_softmax_where_order_tells_the_next_item():
 def test_lists_follow_popularity_that_moves_fast():
     rng = np.random.default_rng(0)
     times = np.repeat(np.arange(4000), 2)
-    rows = pl.DataFrame({"user": times, "item": times // 20 + rng.integers(0, 40, 8000) * rng.integers(0, 2, 8000) * -1, "time": times})
+    rows = pl.DataFrame(
+        {"user": times, "item": times // 20 + rng.integers(0, 40, 8000) * rng.integers(0, 2, 8000) * -1, "time": times}
+    )
     model = train(rows, None)
     assert all(int(entry["item_id"]) > 185 for entry in model.recommend("stranger", 5))
     metrics = model.model.report["metrics"]
@@ -113,8 +123,13 @@ def test_lists_follow_popularity_that_moves_fast():
 def test_a_useless_attribute_does_no_harm():
     rows = planted.ratings().sample(fraction=1, shuffle=True, seed=0)
     rng = np.random.default_rng(0)
-    noise = pl.DataFrame({"item_id": range(planted.ITEMS), **{f"c{c}": rng.choice(list("abcdefgh"), planted.ITEMS) for c in range(8)}})
-    plain, noisy = (evaluation.evaluate_table(train(rows[1000:], **RATING, items=items), rows[:1000])["rmse"] for items in (None, noise))
+    noise = pl.DataFrame(
+        {"item_id": range(planted.ITEMS), **{f"c{c}": rng.choice(list("abcdefgh"), planted.ITEMS) for c in range(8)}}
+    )
+    plain, noisy = (
+        evaluation.evaluate_table(train(rows[1000:], **RATING, items=items), rows[:1000])["rmse"]
+        for items in (None, noise)
+    )
     assert noisy < plain + 0.01
 
 
@@ -139,7 +154,12 @@ def test_evaluate_agrees_with_a_count_by_hand(recommender):
 
 @pytest.mark.parametrize(
     "rows",
-    [[(1, 1, 5)], [(1, 1, 5), (1, 2, 3), (1, 3, 1)], [(1, 1, 5), (2, 1, 3)], [(u, i, 4) for u in range(20) for i in range(u % 3, 12, 2)]],
+    [
+        [(1, 1, 5)],
+        [(1, 1, 5), (1, 2, 3), (1, 3, 1)],
+        [(1, 1, 5), (2, 1, 3)],
+        [(u, i, 4) for u in range(20) for i in range(u % 3, 12, 2)],
+    ],
     ids=["one row", "one user", "one item", "constant"],
 )
 def test_tiny_or_flat_data_gives_a_sensible_model(rows):

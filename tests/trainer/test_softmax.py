@@ -36,6 +36,7 @@ def loss(trainer, data, rows):
 
 def test_one_step_follows_the_gradient_of_the_served_model(data, monkeypatch):
     monkeypatch.setattr(softmax, "_UNTIMED", 0)
+    monkeypatch.setattr(softmax, "_CUT_SHORT", 0)
     rng, rows, gradients = np.random.default_rng(0), np.array([0, 5, 23, 30, 47, 100]), {}
     with team(2) as threads:
         trainer = Softmax(data, 0, threads)
@@ -57,10 +58,14 @@ def test_one_step_follows_the_gradient_of_the_served_model(data, monkeypatch):
 
         for part in parts:
             direction = rng.normal(0, 0.3, part.value.shape).astype(np.float32)
-            assert (gradients[part] * direction).sum() == pytest.approx(slope(part.value, direction), rel=0.02, abs=2e-3)
+            assert (gradients[part] * direction).sum() == pytest.approx(
+                slope(part.value, direction), rel=0.02, abs=2e-3
+            )
         # RMSprop's first step is the gradient over its root mean square.
         item = data.items[4]
-        expected = np.array([slope(trainer._own[item], axis) for axis in np.eye(2 * RANK, dtype=np.float32)]).reshape(2, -1)
+        expected = np.array([slope(trainer._own[item], axis) for axis in np.eye(2 * RANK, dtype=np.float32)]).reshape(
+            2, -1
+        )
         expected *= -trainer._rate / (np.sqrt((expected**2).mean(axis=1, keepdims=True)) + 1e-3)
         assert moved[item] == pytest.approx(expected.ravel(), abs=2e-4)
 

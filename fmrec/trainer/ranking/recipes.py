@@ -30,8 +30,8 @@ class Recipe:
 
     loss: str
     epochs: int = 6
-    ridge: float = 4.0
-    damping: float = 0.1
+    ridge: float = 1.5
+    damping: float = 0.05
     personal: float = 1.0
     trend: float | None = None
 
@@ -92,7 +92,7 @@ def choose(
     trends = popularity.HALF_LIVES if len(data.times) else ()
     mixes: dict[str, Iterable[Any]] = {"trend": trends, "personal": (0.7, 0.4, 0.15, 0.03)}
     tuned, bar = [], _FAR_BEHIND * max(judged(recipe).mean() for recipe in (softmax, squared))
-    for recipe, choices in ((softmax, {}), (squared, {"ridge": (1.0, 16.0, 64.0), "damping": (0.0, 0.2)})):
+    for recipe, choices in ((softmax, {}), (squared, {"ridge": (0.5, 5.0, 20.0, 80.0), "damping": (0.0, 0.15)})):
         for name, values in (*mixes.items(), *choices.items(), *mixes.items()) if judged(recipe).mean() >= bar else ():
             recipe = best_of(recipe, [replace(recipe, **{name: value}) for value in values], judged)
         tuned.append(recipe)

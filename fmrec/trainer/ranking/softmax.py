@@ -5,6 +5,7 @@ sampled, so a row's cost does not depend on the number of items. An item's weigh
 log popularity, and the vectors learn the rest.
 """
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from fmrec.arrays import Floats, Ints
 from fmrec.formula import FM
 from fmrec.model.ranking import GAPS, RankingModel
+from fmrec.model.scale import DISLIKED, LIKED
 from fmrec.solvers.simd import padded
 from fmrec.solvers.threads import Team, spans
 from fmrec.trainer.ranking import softmax_kernels as kernels
@@ -23,8 +25,11 @@ _LAGS = 16
 _NEGATIVES = 512
 _AHEAD = np.array([1.0, 0.5, 0.25])
 _TASTE_WEIGHTS = np.array([0.1, 0.3, 1.0])  # how much a disliked, neutral or liked target counts
+_DISLIKE = -0.1  # a disliked event in a history counts as this times a liked one
 _RECENCY = 1.5  # a user's last event is drawn exp(this) times as often as the first
-_UNTIMED = 0.2  # the share of rows that hide their times, as a posted history does
+# Some rows imitate a posted history: they hide their times, and some of those keep only a few events.
+_UNTIMED, _CUT_SHORT, _SHORT = 0.25, 0.15, 8
+_BOOSTS = ((16 / np.arange(17).clip(1)) ** 0.4).astype(np.float32)
 _RATE, _GATE_BOOST, _MEMORY = 0.00022, 2.0, 0.99  # the rate is per square root of the batch size
 _DECAY = 0.7  # weight decay an epoch
 _STEPS, _PAUSES = 400, 20  # an epoch's steps, and how often it decays and averages the parameters
@@ -112,75 +117,66 @@ class Softmax:
         w = np.log(self._prior)
         by_feature = np.hstack([shared[:, :RANK] + shared[:, RANK:], shared[:, :RANK]])
         typical = float(np.median(w[self._data.counts > 0]))
-        return RankingModel(
-            FM(0.0, w, C), E, sum(gates) * self._unit, WINDOW, user[0].copy(), user[1:].copy(), by_feature, typical
-        )
+        query = self._tied_gates(gates), WINDOW, _BOOSTS, user[0].copy(), user[1:].copy()
+        return RankingModel(FM(0.0, w, C), E, *query, by_feature, typical)
+
+    def _tied_gates(self, parts: list[Floats]) -> Floats:
+        """Left free, a dislike would learn to draw similar items, since people browse what they then pan."""
+        gates: Floats = sum(parts) * self._unit
+        gates[:, DISLIKED] = _DISLIKE * gates[:, LIKED]
+        return gates
 
     def _train(self, rows: Ints, negatives: Ints) -> None:
-        data, X = self._data, self._data.item_features
+        data, X, run = self._data, self._data.item_features, self._team.run
         self._step += 1
         users = data.users[rows]
         begin, end = data.starts[users], data.starts[users + 1]
-        timed = (self._rng.random(len(rows)) >= _UNTIMED) & bool(len(data.times))
+        lots = self._rng.random(len(rows))
+        timed = (lots >= _UNTIMED) & bool(len(data.times))
+        kept = np.where(lots < _CUT_SHORT, self._rng.integers(1, _SHORT + 1, len(rows)), WINDOW)
+        counts = np.minimum(rows - begin, kept)
         near = rows, begin, end, WINDOW, len(_AHEAD), self._items
         used = self._used[: kernels.claim(*near, negatives.ravel(), self._slots, self._used)]
-        pieces = spans(len(used), -(-len(used) // self._shards))
-        attributes = X.indptr, X.indices, X.data
-        compose = partial(
-            kernels.compose, own=self._own, indptr=X.indptr, columns=X.indices, values=X.data, shared=self._shared.value
-        )
-        self._team.run([partial(compose, used[at], E=self._E[at], C=self._C[at]) for at in pieces])
+        pieces, attributes = spans(len(used), -(-len(used) // self._shards)), (X.indptr, X.indices, X.data)
+        sources = self._own, *attributes, self._shared.value
+        run([partial(kernels.compose, used[at], *sources, self._E[at], self._C[at]) for at in pieces])
 
-        gates = sum(part.value for part in self._gates) * self._unit
+        gates = self._tied_gates([part.value for part in self._gates])
         d_gates = np.zeros((self._shards, *gates.shape), np.float32)
-        features = data.user_features[users] if data.user_features.shape[1] else None
+        features = data.user_features[users] if data.user_features.shape[1] else np.zeros((len(rows), 0), np.float32)
         Q, dQ = padded(len(rows), RANK), padded(len(rows), RANK)
-        Q += self._user.value[0] if features is None else self._user.value[0] + features @ self._user.value[1:]
-        self._team.run([
-            partial(self._shard, s, rows[at], begin[at], end[at], timed[at], negatives[s], gates, Q[at], dQ[at], d_gates[s])
-            for s, at in enumerate(spans(len(rows), -(-len(rows) // self._shards)))
-        ])  # fmt: skip
-
-        d_shared = np.zeros((len(pieces), *self._shared.value.shape), np.float32)
-        state = (
-            self._gradients,
-            len(self._used),
-            self._own,
-            self._squares,
-            self._updated,
-            self._step,
-            self._rate,
-            _MEMORY,
-        )
+        Q += self._user.value[0] + features @ self._user.value[1:]
+        by_row = rows, begin, end, counts, timed, Q, dQ
+        shards = enumerate(spans(len(rows), -(-len(rows) // self._shards)))
+        shard: Callable[..., None] = self._shard
+        run([partial(shard, s, *(a[at] for a in by_row), negatives[s], gates, d_gates[s]) for s, at in shards])
 
         def update_small() -> None:
             total = d_gates.sum(axis=0) * self._unit
+            total[:, LIKED] += _DISLIKE * total[:, DISLIKED]
+            total[:, DISLIKED] = 0
             for part, axes in zip(self._gates, ((0, 1), 0, 1), strict=True):
                 part.update(total.sum(axis=axes, keepdims=True), self._step, _GATE_BOOST * self._rate)
-            self._user.update(
-                np.vstack([dQ.sum(axis=0), *([] if features is None else [features.T @ dQ])]), self._step, self._rate
-            )
+            self._user.update(np.vstack([dQ.sum(axis=0), features.T @ dQ]), self._step, self._rate)
 
-        updates = [
-            partial(kernels.update_items, used[at], at.start, *state, *attributes, d)
-            for at, d in zip(pieces, d_shared, strict=True)
-        ]
-        self._team.run([*updates, update_small])
+        d_shared = np.zeros((len(pieces), *self._shared.value.shape), np.float32)
+        state = self._gradients, len(self._used), self._own, self._squares, self._updated
+        update = self._step, self._rate, _MEMORY, *attributes
+        pairs = zip(pieces, d_shared, strict=True)
+        run([*(partial(kernels.update_items, used[at], at.start, *state, *update, d) for at, d in pairs), update_small])
         self._shared.update(d_shared.sum(axis=0), self._step, self._rate)
         self._slots[used] = -1
 
     def _shard(
-        self, number: int, rows: Ints, begin: Ints, end: Ints, timed: Ints, negatives: Ints,
-        gates: Floats, Q: Floats, dQ: Floats, d_gates: Floats,
+        self, number: int, rows: Ints, begin: Ints, end: Ints, counts: Ints, timed: Ints, Q: Floats, dQ: Floats,
+        negatives: Ints, gates: Floats, d_gates: Floats,
     ) -> None:  # fmt: skip
         """The forward and backward pass for some rows. Each shard has gradients of its own."""
         items, tastes, slots, E, C = self._items, self._tastes, self._slots, self._E, self._C
         dE, dC = self._gradients.reshape(self._shards, 2, -1, RANK)[number]
         flat = gates.reshape(-1, RANK)
-        events = np.empty((2, len(rows), WINDOW + 1), np.int32)
-        kernels.add_queries(
-            rows, begin, timed, items, tastes, self._data.times, slots, gates.shape, flat, E, *events, Q
-        )
+        events = counts, _BOOSTS[np.minimum(counts, len(_BOOSTS) - 1)], *np.empty((2, len(rows), WINDOW), np.int32)
+        kernels.add_queries(rows, timed, items, tastes, self._data.times, slots, gates.shape, flat, E, *events, Q)
 
         places, sampled = self._places[number], C[slots[np.append(negatives, negatives[0])]]
         corrections = np.append(self._prior[negatives] / self._chances[negatives], 0).astype(np.float32)

@@ -61,23 +61,22 @@ def compose(
 
 @kernel
 def add_queries(
-    rows: Ints, begin: Ints, timed: Ints, items: Ints, tastes: Ints, times: Ints, slots: Ints,
-    shape: tuple[int, ...], gates: Floats, E: Floats, event_slots: Ints, event_gates: Ints, Q: Floats,
+    rows: Ints, timed: Ints, items: Ints, tastes: Ints, times: Ints, slots: Ints,
+    shape: tuple[int, ...], gates: Floats, E: Floats,
+    counts: Ints, x: Floats, event_slots: Ints, event_gates: Ints, Q: Floats,
 ) -> None:  # fmt: skip
-    """Add each row's events to its query Q, and note their rows of E and `gates`, ending in -1."""
+    """Add each row's last counts[b] events to its query Q, and note their rows of E and `gates`."""
     for b in range(len(rows)):
-        last = rows[b] - 1
-        count = min(rows[b] - begin[b], event_slots.shape[1] - 1)
+        last, count = rows[b] - 1, counts[b]
         for lag in range(count):
             gap = _gap_number(times[last] - times[last - lag]) if timed[b] else ranking.UNKNOWN_GAP
             event_gates[b, lag] = _gate_row(shape, gap, tastes[last - lag], lag)
             event_slots[b, lag] = slots[items[last - lag]]
-        event_slots[b, count] = -1
         for t in range(0, Q.shape[1], LANES):
-            q = load(Q, b, t)
+            q = splat(0.0)
             for lag in range(count):
                 q = q + load(E, event_slots[b, lag], t) * load(gates, event_gates[b, lag], t)
-            store(Q, b, t, q)
+            store(Q, b, t, load(Q, b, t) + splat(x[b]) * q)
 
 
 @kernel
@@ -122,18 +121,17 @@ def add_targets(
 
 @kernel
 def add_gradients(
-    rows: Ints, end: Ints, items: Ints, slots: Ints, event_slots: Ints, event_gates: Ints, gates: Floats,
-    E: Floats, Q: Floats, dQ: Floats, slopes: Floats, dE: Floats, dC: Floats, d_gates: Floats,
+    rows: Ints, end: Ints, items: Ints, slots: Ints, counts: Ints, x: Floats, event_slots: Ints, event_gates: Ints,
+    gates: Floats, E: Floats, Q: Floats, dQ: Floats, slopes: Floats, dE: Floats, dC: Floats, d_gates: Floats,
 ) -> None:  # fmt: skip
     """Pass the slopes back to the events' vectors and gates, and to the targets' vectors."""
     for b in range(len(rows)):
-        for lag in range(event_slots.shape[1]):
+        for lag in range(counts[b]):
             slot, gate = event_slots[b, lag], event_gates[b, lag]
-            if slot < 0:
-                break
             for t in range(0, Q.shape[1], LANES):
-                store(dE, slot, t, load(dE, slot, t) + load(dQ, b, t) * load(gates, gate, t))
-                store(d_gates, gate, t, load(d_gates, gate, t) + load(dQ, b, t) * load(E, slot, t))
+                slope = splat(x[b]) * load(dQ, b, t)
+                store(dE, slot, t, load(dE, slot, t) + slope * load(gates, gate, t))
+                store(d_gates, gate, t, load(d_gates, gate, t) + slope * load(E, slot, t))
         for ahead in range(min(slopes.shape[1], end[b] - rows[b])):
             target = slots[items[rows[b] + ahead]]
             for t in range(0, Q.shape[1], LANES):

@@ -17,9 +17,10 @@ from fmrec.solvers.threads import Team, spans
 from fmrec.trainer import cold_start, features
 from fmrec.trainer.ranking.training_set import TrainingSet
 
-RANK = 96
+RANK = 128
 WINDOW = 10_000
-_SPARE, _POWER_STEPS = 32, 3
+_SPARE, _POWER_STEPS = 32, 6
+_ATTRIBUTES_WORTH = 3  # events
 _DEGREE_POWER = 0.35
 _TASTE_VALUES = np.array([-0.3, 0.5, 1.0], np.float32)  # a disliked, neutral and liked event in a history
 
@@ -66,12 +67,22 @@ class Spectral:
         candidates /= typical.max(axis=1).mean() + np.float32(1e-9)
         by_feature = cold_start.regress(data.item_features[seen], np.hstack([candidates, past])[seen])[:-1]
         candidates[~seen], past[~seen] = np.hsplit(data.item_features[~seen] @ by_feature, 2)
-        active = np.diff(data.starts) > 0
+        lengths, X = np.diff(data.starts), data.user_features
         queries = features.csr(_TASTE_VALUES[data.tastes], data.items, data.starts, len(seen)) @ past
-        # A user's attributes weigh as much as one event.
-        by_user = cold_start.regress(data.user_features[active], (queries[active].T / np.diff(data.starts)[active]).T)
+        typical_events = queries[lengths > 0] / lengths[lengths > 0, None].astype(np.float32)
+        by_user = _ATTRIBUTES_WORTH * cold_start.regress(X[lengths > 0], typical_events)
+        # The intercept goes to those who have attributes, shared out over a typical user's features.
+        by_user[:-1] += by_user[-1] * X.shape[0] / max(X.sum(), 1)
         gates = np.broadcast_to(_TASTE_VALUES[:, None, None], (GAPS, 3, 1, len(s))).copy()
         fm = FM(0.0, np.zeros(len(seen), np.float32), np.ascontiguousarray(candidates))
         return RankingModel(
-            fm, np.ascontiguousarray(past), gates, WINDOW, np.zeros_like(by_user[-1]), by_user[:-1], by_feature, 0.0
+            fm,
+            np.ascontiguousarray(past),
+            gates,
+            WINDOW,
+            np.ones(1, np.float32),
+            np.zeros_like(by_user[-1]),
+            by_user[:-1],
+            by_feature,
+            0.0,
         )
