@@ -72,7 +72,7 @@ def _solve(A: Floats, size: int, relax: float, noise: Floats, j: int, delta: Flo
 @step
 def _gather(
     first: int, last: int, j: int, rows: Ints, values: Floats, partners: Ints,
-    theta: Floats, sums: Floats, e: Floats, scale: Floats, H: Floats,
+    theta: Floats, sums: Floats, e: Floats, scale: Floats, H: Floats, width: int,
 ) -> None:  # fmt: skip
     """Write each row's h for column j, times the square root of the row's precision."""
     for n in range(np.uintp(first), np.uintp(last)):
@@ -81,10 +81,10 @@ def _gather(
         if len(sums):
             x = values[n]
             s *= x
-            for t in range(0, H.shape[1], LANES):
+            for t in range(0, width, LANES):
                 store(H, at, t, splat(s) * (load(sums, r, t) - splat(x) * load(theta, j, t)))
         else:
-            for t in range(0, H.shape[1], LANES):
+            for t in range(0, width, LANES):
                 h = load(theta, partners[n, 0], t)
                 if partners.shape[1] > 1:
                     h = h + load(theta, partners[n, 1], t)
@@ -96,15 +96,16 @@ def _gather(
 @kernel
 def draw_columns(
     start: int, stop: int, indptr: Ints, rows: Ints, values: Floats, partners: Ints,
-    theta: Floats, dev: Floats, groups: Ints, precision: Floats, noise: Floats, size: int,
+    theta: Floats, dev: Floats, groups: Ints, precision: Floats, noise: Floats, size: int, vectors: tuple[int, ...],
     sums: Floats, e: Floats, scale: Floats, H: Floats, A: Floats, delta: Floats, relax: float,
 ) -> None:  # fmt: skip
     """Update columns start..stop in turn, and the scaled residuals `e` with them.
 
     h comes from the cached row sums XV, or, if `sums` is empty, from each entry's `partners`.
-    H, A and delta are scratch.
+    H, A and delta are scratch. `vectors` has an entry for each vector in a row of `theta`: a tuple's
+    length is known when compiling, so the loops over it are unrolled.
     """
-    width = theta.shape[1]
+    width = len(vectors) * LANES
     for j in range(start, stop):
         begin, end = indptr[j], indptr[j + 1]
         for i in range(size):
@@ -112,7 +113,7 @@ def draw_columns(
                 store(A, i, t, splat(0.0))
         for first in range(begin, end, BUFFER_ROWS):
             last = min(first + BUFFER_ROWS, end)
-            _gather(first, last, j, rows, values, partners, theta, sums, e, scale, H)
+            _gather(first, last, j, rows, values, partners, theta, sums, e, scale, H, width)
             _add_gram(H, last - first, size, A)
         for i in range(1, size):
             # Slight damping keeps float32 safe when there is no penalty to condition A.
@@ -124,7 +125,7 @@ def draw_columns(
         for first in range(begin, end, BUFFER_ROWS):
             last = min(first + BUFFER_ROWS, end)
             if end - begin > BUFFER_ROWS:
-                _gather(first, last, j, rows, values, partners, theta, sums, e, scale, H)
+                _gather(first, last, j, rows, values, partners, theta, sums, e, scale, H, width)
             for n in range(np.uintp(first), np.uintp(last)):
                 r, change = np.uintp(rows[n]), splat(0.0)
                 for t in range(0, width, LANES):

@@ -17,11 +17,12 @@ from fmrec.trainer.options import Options
 
 @dataclass(frozen=True)
 class RatingDesign:
-    """`groups` names each feature group, by number."""
+    """`groups` names each feature group, by number, and `order` gives each design row's event."""
 
     layout: Layout
     design: Design
     groups: list[str]
+    order: Ints
 
 
 def build(dataset: Dataset, options: Options) -> RatingDesign:
@@ -38,9 +39,11 @@ def build(dataset: Dataset, options: Options) -> RatingDesign:
             X = features.side_by_side(list(blocks.values()), next(iter(blocks.values())).shape[0])
             sides.append(Side(start, X, numbers))
             groups += blocks
-    X = features.ones(columns(layout, events), layout.starts[-1])
+    # By user and item, so that threads updating different items seldom write to one cache line.
+    order = np.argsort(events.users.numbers.astype(np.int64) * layout.items + events.items.numbers, kind="stable")
+    X = features.ones(columns(layout, events)[order], layout.starts[-1])
     design = Design(X, column_groups, tuple(sides), noisy=layout.starts[2])
-    return RatingDesign(layout, design, groups)
+    return RatingDesign(layout, design, groups, order)
 
 
 def columns(layout: Layout, events: Events) -> Ints:

@@ -106,7 +106,7 @@ def fit(dataset: Dataset, options: Options, held_out: Events | None = None, labe
     descent = options.solver.startswith("sgd")
     result = fitting.fit(
         design,
-        (y - np.float32(zero)) / np.float32(unit),
+        (y[built.order] - np.float32(zero)) / np.float32(unit),
         settings if descent else replace(settings, patience=None),
         error=error,
         every=1 if descent else -(-settings.iterations // _CURVE_POINTS),

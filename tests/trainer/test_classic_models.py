@@ -18,13 +18,12 @@ def fitted(**options):
     options = Options(solver="als", task="regression", factors=3, l2_w=1.0, l2_v=1.0, **options)
     data = dataset.load(ROWS, options)
     built = rating_design.build(data, options)
+    events = data.events.take(built.order)
     with team(1) as threads:
-        solver = ALS(
-            built.design, data.events.ratings, rating_fit.settings_for(options, 1, built.groups), threads, None
-        )
+        solver = ALS(built.design, events.ratings, rating_fit.settings_for(options, 1, built.groups), threads, None)
         for _ in range(3):
             solver.step()
-    return data.events, rating_design.columns(built.layout, data.events), solver.parameters, built.design.X
+    return events, rating_design.columns(built.layout, events), solver.parameters, built.design.X
 
 
 def user_terms(events, parameters):
