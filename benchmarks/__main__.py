@@ -9,12 +9,14 @@ SUITES = {
     "speed": "training time beside myFM, modern-fm and Surprise on ML-100K",
     "million": "ML-1M beside myFM (about 15 minutes)",
     "lists": "top-N beside the popular list, iALS and EASE",
+    "fold_in": "users who arrive after training",
+    "durability": "crashes, a full disk and swaps",
     "startup": "`fmrec up`, first and later",
 }
 
 
 def main() -> None:
-    listed = "\n".join(f"  {name:10}{about}" for name, about in SUITES.items())
+    listed = "\n".join(f"  {name:12}{about}" for name, about in SUITES.items())
     parser = argparse.ArgumentParser(epilog=f"suites:\n{listed}", formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("suites", nargs="*", metavar="SUITE[:CASE]", help="default: all")
     for wanted in parser.parse_args().suites or SUITES:

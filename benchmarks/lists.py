@@ -27,7 +27,7 @@ def ndcg(lists: Lists, relevant: dict[int, set[int]]) -> float:
 def ours(rows: pd.DataFrame, later: pd.DataFrame, users: list[int], edition: str) -> Lists:
     """`later` rows were not trained on, and arrive as a posted history."""
     with scratch() as models:
-        model = train(rows, models, only="ranking", **splits.attributes(edition))
+        model = train(rows, models, None, only="ranking", **splits.attributes(edition))
     histories = {
         user: group.filter(["item_id", "rating"]).to_dict("records") for user, group in later.groupby("user_id")
     }

@@ -15,7 +15,7 @@ from trainer import train
 def trained(rows: pd.DataFrame, edition: str, **options: Any) -> Recommender:
     """Validation does not change the rating FM, so it is skipped."""
     with scratch() as models:
-        return train(rows, models, only="rating", validate=False, **splits.attributes(edition), **options)
+        return train(rows, models, None, only="rating", validate=False, **splits.attributes(edition), **options)
 
 
 def rmse(predicted: Any, test: pd.DataFrame) -> float:

@@ -1,7 +1,7 @@
 """A trained model, ready for questions. The command line and the service both go through this."""
 
-import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -16,10 +16,12 @@ from fmrec.model.texts import UNKNOWN, as_id
 from fmrec.serving import explanations, lists, pairs, profiles, search, selection
 from fmrec.serving.explanations import Explanation
 from fmrec.serving.lists import Entry, Recommendations
+from fmrec.serving.live import Live
 from fmrec.serving.pairs import Predictions
 from fmrec.serving.profiles import Profile
 from fmrec.serving.selection import Filters
 from fmrec.serving.shelf import Shelf
+from fmrec.store.feed import DEFAULT_DATABASE, Feed
 from fmrec.store.models import ModelStore
 
 if TYPE_CHECKING:
@@ -31,26 +33,51 @@ _SIMILAR_SHRINKAGE = 2  # events' worth of doubt about a thinly seen item's vect
 
 
 class Recommender:
-    def __init__(self, model: Model, version: str = "") -> None:
+    """With a `feed`, every answer takes in the ratings, deletions and item changes stored so far.
+
+    The service turns `follow` off and syncs `live` itself, so that its event loop never waits on the database.
+    """
+
+    def __init__(self, model: Model, version: str = "", feed: Feed | None = None, follow: bool = True) -> None:
         self.model, self.version = model, version
-        self.shelf = Shelf(model)
+        self.live, self._follow = Live(model, feed), follow
 
     @classmethod
-    def load(cls, models: str | PathLike[str] = "models", version: str | None = None) -> "Recommender":
-        """The live version in a models folder, or the one named."""
+    def load(
+        cls,
+        models: str | PathLike[str] = "models",
+        version: str | None = None,
+        database: str | PathLike[str] | None = DEFAULT_DATABASE,
+    ) -> "Recommender":
+        """The live version in a models folder, or the one named. With `database` None, as it was trained."""
         store = ModelStore(models)
-        version = version or store.live()
-        return cls(store.load(version), version)
+        version = version or store.live().version
+        return cls(store.load(version), version, None if database is None else Feed(database))
+
+    def _current(self) -> Live:
+        if self._follow and (self.live.due() or not self.live.synced):
+            self.live.sync()
+        return self.live
+
+    @property
+    def shelf(self) -> Shelf:
+        return self._current().shelf
 
     def user_ids(self) -> list[str]:
-        return self.model.users.ids.tolist()
+        return self._current().user_ids()
+
+    def example(self) -> dict[str, str]:
+        """A user and an item to try the model with."""
+        trained = (self.model.users.ids[at] for at in range(len(self.model.users.ids)))
+        user = next((id_ for id_ in islice(trained, 1000) if self.profile(id_).source == "personal"), "1")
+        return {"user_id": user, "item_id": self.model.items.ids[int(self.model.items.counts.argmax())]}
 
     def profile(self, user_id: Id | None) -> Profile:
-        number = UNKNOWN if user_id is None else self.model.users.ids.index.get(as_id(user_id), UNKNOWN)
-        return self._profile(number)
+        return self._current().profile(None if user_id is None else as_id(user_id))
 
-    def _profile(self, number: int) -> Profile:
-        return Profile.trained(self.model, self.shelf, number)
+    def ratings(self, user_id: Id) -> list[dict[str, Any]]:
+        """A user's ratings and other events, newest first."""
+        return self._current().events(as_id(user_id))
 
     def predict(
         self, user_id: Id, item_id: Id, *, timestamp: float | None = None, context: Mapping[str, Id] | None = None
@@ -76,7 +103,8 @@ class Recommender:
             for known in layout.contexts:
                 values = ((given or {}).get(known.name) for given in contexts)
                 numbered[known.name] = known.values.numbers(None if v is None else as_id(v) for v in values)
-        return self._predict(self.model.users.ids.numbers(user_ids), self.shelf.numbers(item_ids), times, numbered, std)
+        (users, changed), shelf = self._current().numbers(user_ids), self.live.shelf
+        return pairs.predict(self.model, shelf, users, changed, shelf.numbers(item_ids), times, numbered, std)
 
     def predict_table(self, table: Any, **options: Any) -> Floats:
         """A prediction for each row of a file or a pandas or Polars frame. `options` are `train`'s for reading."""
@@ -87,13 +115,9 @@ class Recommender:
     def predict_events(self, events: "Events", *, std: bool = False) -> Predictions:
         known = self.model.rating.layout.contexts if self.model.rating else ()
         contexts = {c.name: events.context[c.name].within(c.values.numbers) for c in known if c.name in events.context}
-        users, items = (events.users.within(self.model.users.ids.numbers), events.items.within(self.shelf.numbers))
-        return self._predict(users, items, events.times, contexts, std)
-
-    def _predict(
-        self, users: Ints, items: Ints, times: Ints | None, contexts: Mapping[str, Ints], std: bool
-    ) -> Predictions:
-        return pairs.predict(self.model, self.shelf, self._profile, users, items, times, contexts, std)
+        (users, changed), shelf = self._current().numbers(events.users.ids.to_list()), self.live.shelf
+        users, items = users[events.users.numbers], events.items.within(shelf.numbers)
+        return pairs.predict(self.model, shelf, users, changed, items, events.times, contexts, std)
 
     def recommend(
         self,
@@ -122,23 +146,25 @@ class Recommender:
             self.profile(user_id),
             list[str](),
         )
+        shelf = profile.shelf
         if len(history):
-            added, unknown = profiles.posted(history, self.shelf, self.model.scale)
-            profile = profile.with_history(profiles.extended(profile.history, added))
+            added, unknown = profiles.posted(history, shelf, self.model.scale)
+            profile = profile.with_history(profiles.extended(profile.history, added, ~np.isnan(added.ratings)))
         if attributes:
             profile = profile.with_features(self.model.users.attributes.encode(attributes))
         found = lists.recommend(profile, filters, n, offset, include_seen, sort, diversity, context)
         if unknown or filters.candidates:
-            unknown += [id_ for id_ in filters.candidates or () if self.shelf.number(id_) == UNKNOWN]
+            unknown += [id_ for id_ in filters.candidates or () if shelf.number(id_) == UNKNOWN]
             found.unknown_items = list(dict.fromkeys(unknown))
         for entry in found if explain else ():
-            terms = explanations.explain(profile, self.shelf.number(entry["item_id"]))["contributions"]
+            terms = explanations.explain(profile, shelf.number(entry["item_id"]))["contributions"]
             entry["because"] = [term for term in terms[:_REASONS] if term["value"] > 0]
         return found
 
     def recommend_many(self, user_ids: Iterable[Id], n: int = 10) -> Iterator[tuple[Ints, Floats]]:
         """Each user's plain list as item numbers and scores, much faster than one at a time."""
-        return lists.for_many(map(self.profile, user_ids), n)
+        live = self._current()
+        return lists.for_many((live.profile(as_id(user_id)) for user_id in user_ids), n)
 
     def similar(
         self,
@@ -150,35 +176,28 @@ class Recommender:
         exclude: Id | Iterable[Id] = (),
     ) -> list[Entry]:
         """Items by the cosine of their vectors with this one's."""
-        shelf, number = self.shelf, self._item(item_id)
+        number, shelf = self._item(item_id), self.live.shelf
         scores = shelf.alike.cosines(number) * (shelf.counts + 1) / (shelf.counts + 1 + _SIMILAR_SHRINKAGE)
         numbers = selection.page(shelf, scores, _filters(n, offset, genre, exclude), np.array([number]), n, offset)
         return lists.entries(shelf, numbers, scores[numbers])
 
     def explain(self, user_id: Id, item_id: Id) -> Explanation:
-        return explanations.explain(self.profile(user_id), self._item(item_id))
+        number = self._item(item_id)
+        return explanations.explain(self.profile(user_id), number)
 
     def search(
         self, query: str, n: int = 10, *, offset: int = 0, genre: str | Sequence[str] = ()
     ) -> list[dict[str, Any]]:
         """Items by title, whatever the case and accents. An empty query lists the most seen."""
-        numbers = selection.page(
-            self.shelf, search.keys(self.shelf, query), _filters(n, offset, genre, ()), None, n, offset
-        )
+        shelf = self.shelf
+        numbers = selection.page(shelf, search.keys(shelf, query), _filters(n, offset, genre, ()), None, n, offset)
         return [self._describe(number) for number in numbers.tolist()]
 
     def item(self, item_id: Id) -> dict[str, Any]:
         return self._describe(self._item(item_id))
 
     def _describe(self, number: int) -> dict[str, Any]:
-        item_id, title, genres = self.shelf.describe(number)
-        details: dict[str, Any] = json.loads(self.shelf.catalogue.details[number] or "{}")
-        return details | {
-            "item_id": item_id,
-            "title": title,
-            "genres": genres,
-            "events": int(self.shelf.counts[number]),
-        }
+        return self.live.shelf.record(number) | {"events": int(self.live.shelf.counts[number])}
 
     def _item(self, item_id: Id) -> int:
         number = self.shelf.number(as_id(item_id))

@@ -1,16 +1,54 @@
-"""What every request passes through first."""
+"""What every request passes through first: access, a request id, metrics and the log."""
 
-from starlette.types import ASGIApp, Receive, Scope, Send
+import random
+import re
+import time
 
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from fmrec.app import access, logs, metrics
 from fmrec.app.config import Config
+from fmrec.app.lean import reply
+from fmrec.progress import log
+
+_REQUEST_ID = re.compile(rb"[\w.:-]{1,64}")
 
 
 class Gate:
     def __init__(self, app: ASGIApp, config: Config) -> None:
-        self._app = app
+        self._app, self._config = app, config
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "http":
-            # Routing on the path as sent keeps an id's %2F from splitting it in two.
-            scope["path"] = scope["raw_path"].decode(errors="replace")
-        await self._app(scope, receive, send)
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        started, headers, status = time.perf_counter(), dict(scope["headers"]), 0
+        # Routing on the path as sent keeps an id's %2F from splitting it in two.
+        path = scope["path"] = scope["raw_path"].decode(errors="replace")
+        request_id = headers.get(b"x-request-id")
+        if not (request_id and _REQUEST_ID.fullmatch(request_id)):
+            request_id = b"%016x" % random.getrandbits(64)
+
+        async def answer(message: Message) -> None:
+            nonlocal status
+            if not status:
+                status = message["status"]
+                message["headers"] = [*message["headers"], (b"x-request-id", request_id)]
+            await send(message)
+
+        try:
+            if refused := access.refusal(self._config, path, headers):
+                challenge = {"WWW-Authenticate": "Bearer"} if refused[0] == 401 else None
+                await reply({"detail": refused[1]}, refused[0], challenge)(scope, receive, answer)
+            else:
+                await self._app(scope, receive, answer)
+        except Exception:
+            log.exception("A request failed", extra={"request_id": request_id.decode()})
+            if not status:
+                await reply({"detail": "an internal error; the log has it, by this X-Request-ID"}, 500)(
+                    scope, receive, answer
+                )
+        route, seconds = getattr(scope.get("route"), "path", "other"), time.perf_counter() - started
+        metrics.observe(scope["method"], route, status, seconds)
+        if self._config.access_log and not (status == 200 and path.startswith("/health/")):
+            logs.request(request_id.decode(), scope["method"], route, status, seconds)

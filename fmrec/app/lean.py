@@ -86,6 +86,8 @@ class LeanRoute(APIRoute):
                 arguments = (
                     await run_in_threadpool(validate, request.scope, body) if heavy else validate(request.scope, body)
                 )
+                if not waits and arguments["service"].behind():
+                    await run_in_threadpool(arguments["service"].sync)
                 if waits:
                     return reply(await endpoint(**arguments), status)
                 page = arguments.get("query") or arguments.get("body")

@@ -5,15 +5,17 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from fastapi import FastAPI
+from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
 
 from fmrec import __version__
-from fmrec.app import reads, schemas, status
+from fmrec.app import console, reads, schemas, status, writes
 from fmrec.app.config import Config
 from fmrec.app.gate import Gate
 from fmrec.app.service import Service
 
 _PROBLEMS: dict[int | str, dict[str, Any]] = {
+    400: {"description": "Not valid HTTP, or a URL of over 64 kB", "content": {"text/plain": {}}},
     "4XX": {"model": schemas.Problem, "description": "The request is at fault; `detail` says how"},
     503: {"model": schemas.Problem, "description": "No model is loaded yet, or the database is out of reach"},
 }
@@ -38,7 +40,16 @@ def create_app(config: Config) -> FastAPI:
         swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None},
     )
     app.state.service = service
-    for module in (reads, status):
-        app.include_router(module.router)
+    for router in (reads.router, writes.router, status.router, status.plain, console.router):
+        app.include_router(router)
+    app.mount("/console", console.files)
     app.add_middleware(Gate, config=config)
+    if config.cors_origins:
+        # Outermost, since a browser's preflight carries no key.
+        allowed: dict[str, Any] = {"allow_methods": ["*"], "allow_headers": ["*"], "expose_headers": ["X-Request-ID"]}
+        app.add_middleware(CORSMiddleware, allow_origins=config.cors_origins, **allowed)
+    if config.api_key:
+        spec = app.openapi()
+        spec["components"]["securitySchemes"] = {"key": {"type": "apiKey", "in": "header", "name": "X-API-Key"}}
+        spec["security"] = [{"key": []}]
     return app

@@ -4,7 +4,7 @@ from typing import Annotated, Any, cast
 
 from fastapi import APIRouter, Body, Depends, Path, Query
 
-from fmrec.app import schemas
+from fmrec.app import metrics, schemas
 from fmrec.app.lean import LeanRoute, slow
 from fmrec.app.service import Service as RealService
 
@@ -36,6 +36,10 @@ def predict(
     extras = [] if plain else [[pair.get(name) for pair in pairs] for name in ("timestamp", "context")]
     found = recommender.predict_pairs(users, items, *extras, std=body.get("std", False))
     columns = (users, items, found.values.tolist(), found.known_users.tolist(), found.known_items.tolist())
+    known = int((found.known_users & found.known_items).sum())
+    for counter, count in ((metrics.KNOWN_PAIRS, known), (metrics.FALLBACK_PAIRS, len(pairs) - known)):
+        if count:
+            counter.inc(count)
     rows: list[Any] = [
         {"user_id": user, "item_id": item, "rating": value, "known_user": known_user, "known_item": known_item}
         for user, item, value, known_user, known_item in zip(*columns, strict=True)
@@ -56,6 +60,7 @@ def recommend_for_user(
     """A user's top items, less those they have seen. An unknown user gets the popular list."""
     recommender = service.recommender()
     found = recommender.recommend(user_id, **query.__dict__)
+    metrics.LISTS[found.source].inc()
     return {"user_id": user_id, "source": found.source, "items": found, "model_version": recommender.version}
 
 
@@ -66,6 +71,7 @@ def recommend(
     """Top items for a history, attributes or both, or a ranking of given candidates. Nothing is stored."""
     recommender = service.recommender()
     found = recommender.recommend(**body.__dict__)
+    metrics.LISTS[found.source].inc()
     return {
         "user_id": body.user_id,
         "source": found.source,

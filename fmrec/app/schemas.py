@@ -3,6 +3,7 @@
 from typing import Annotated, Any, Literal, NotRequired
 
 from pydantic import (
+    AfterValidator,
     AliasChoices,
     BaseModel,
     ConfigDict,
@@ -75,6 +76,44 @@ class Pairs(TypedDict):
 
 
 PredictRequest = Annotated[Annotated[OnePair, Tag("one")] | Annotated[Pairs, Tag("many")], one_or_many("pairs")]
+
+
+@with_config(STRICT)
+class Rating(Pair):
+    """With no `rating`, a click or a purchase. An `event_id` makes it safe to send again."""
+
+    rating: NotRequired[Number | None]
+    event_id: NotRequired[Id | None]
+
+
+@with_config(STRICT)
+class Ratings(TypedDict):
+    ratings: Annotated[list[Rating], Field(max_length=MAX_BATCH, fail_fast=True)]
+
+
+RatingsRequest = Annotated[Annotated[Rating, Tag("one")] | Annotated[Ratings, Tag("many")], one_or_many("ratings")]
+
+
+class _ItemFields(TypedDict, total=False, extra_items=AttributeValue):  # type: ignore[call-arg]
+    """Any other field is an attribute."""
+
+    title: Text
+    genres: Labels
+    hidden: Annotated[bool, Field(strict=True)]
+
+
+def _named_plainly(fields: dict[str, Any]) -> dict[str, Any]:
+    if len(fields) > MAX_LABELS or not all(0 < len(name) <= MAX_LABELS and name.isprintable() for name in fields):
+        raise ValueError(f"an item has at most {MAX_LABELS} fields, each named by 1 to {MAX_LABELS} characters")
+    if any(
+        name not in ("title", "genres", "hidden") and name.casefold() in ("title", "genres", "hidden")
+        for name in fields
+    ):
+        raise ValueError("title, genres and hidden are spelled in lower case")
+    return fields
+
+
+ItemChange = Annotated[_ItemFields, AfterValidator(_named_plainly)]
 
 
 class Page(BaseModel):
@@ -166,6 +205,7 @@ class Item(TypedDict):
     item_id: str
     title: str
     genres: list[str]
+    hidden: bool
     events: int
 
 
@@ -185,6 +225,39 @@ class ModelReply(Versioned):
     metrics: dict[str, Any] | None
     curves: dict[str, Any]
     genres: list[str]
+    example: dict[str, str]
+    last_retrain: dict[str, str] | None
+    next_retrain: str | None
+    problems: list[str]
+
+
+class Version(TypedDict):
+    version: str
+    trained_at: str
+    rows: int
+    metrics: dict[str, Any] | None
+
+
+class VersionsReply(TypedDict):
+    live: str
+    pinned: bool
+    versions: list[Version]
+
+
+class StoredReply(Versioned):
+    stored: int
+
+
+class StoredRating(TypedDict):
+    item_id: str
+    title: str
+    rating: float | None
+    timestamp: int | None
+
+
+class RatingsReply(Versioned):
+    total: int
+    ratings: list[StoredRating]
 
 
 class Health(TypedDict):

@@ -1,62 +1,122 @@
-"""The model that a worker is serving, kept in step with the models folder."""
+"""The model that a worker is serving, kept in step with the models folder and the database."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 
 from threadpoolctl import threadpool_limits
 
 from fmrec.app.config import Config
+from fmrec.app.writer import Writer
 from fmrec.errors import FmrecError, Unavailable
 from fmrec.progress import log
 from fmrec.recommender import Recommender
+from fmrec.serving.live import POLL_SECONDS
+from fmrec.store.feed import Feed
 from fmrec.store.models import ModelStore
 
-_POLL_SECONDS = 0.5
+_POLLS_BEFORE_RETRYING = 40
 
 
 class Service:
     def __init__(self, config: Config) -> None:
-        self.config = config
         self.store = ModelStore(config.models)
-        self._recommender: Recommender | None = None
-        self._problem = ""
-        self._refused: str | None = None
+        self._feed = Feed(config.database, config.scratch and config.scratch / "beacon")
+        self.writer = Writer(self._feed)
+        self.current: Recommender | None = None
+        self.problems: dict[str, str] = {}
+        self._refused, self._polls = "", 0
 
     def recommender(self) -> Recommender:
         """Call once a request, so that the whole request uses one version."""
-        if self._recommender is None:
-            raise Unavailable(self._problem)
-        return self._recommender
+        if self.current is None:
+            raise Unavailable(self.problems.get("model", "the model is loading"))
+        return self.current
+
+    def behind(self) -> bool:
+        return self.current is not None and self.current.live.behind()
+
+    def sync(self) -> None:
+        with self._noting("database"):
+            if self.current:
+                self.current.live.sync()
 
     @contextmanager
     def running(self) -> Iterator[None]:
         stop = threading.Event()
 
-        def watch() -> None:
-            while not stop.wait(_POLL_SECONDS):
-                self.refresh()
+        def repeat(job: Callable[[], None]) -> None:
+            while not stop.wait(POLL_SECONDS * 1.01):
+                job()
 
         # One request's product is too small for BLAS's threads to help, and they spin while idle.
-        with threadpool_limits(1, "blas"):
-            self.refresh()
-            watcher = threading.Thread(target=watch, daemon=True)
-            watcher.start()
+        with threadpool_limits(1, "blas"), closing(self._feed), closing(self.writer):
+            self._follow_pointer()
+            if self.current is None:
+                self._fall_back()
+            watchers = [
+                threading.Thread(target=repeat, args=[job], daemon=True) for job in (self._follow_pointer, self.sync)
+            ]
+            for watcher in watchers:
+                watcher.start()
             yield
             stop.set()
-            watcher.join()
+            for watcher in watchers:
+                watcher.join(5)
 
-    def refresh(self) -> None:
-        """Take up the live version, if it is new and whole."""
+    def _follow_pointer(self) -> None:
+        self._polls += 1
         try:
-            version = self.store.live()
-            if version not in (self._refused, self._recommender and self._recommender.version):
-                self._refused = version
-                recommender = Recommender(self.store.load(version), version)
-                recommender.recommend(recommender.model.users.ids[0], exclude=["warm"])
-                self._recommender, self._refused = recommender, None
-                log.info("Serving model %s", version)
+            version = self.store.live().version
         except (FmrecError, OSError) as error:
-            if str(error) != self._problem:
-                log.warning("%s", error)
-            self._problem = str(error)
+            self._note("model", error)
+            return
+        if self.current and version == self.current.version:
+            self.problems.pop("model", None)
+        # A refused version may be a copy still under way, so it is tried again now and then.
+        elif version != self._refused or self._polls % _POLLS_BEFORE_RETRYING == 0:
+            with self._noting("model"):
+                self._take_up(version)
+
+    def _fall_back(self) -> None:
+        """At start-up, a damaged live version gives way to the one before it, or else the newest whole one."""
+        if not self._refused and "damaged" not in self.problems.get("model", ""):
+            return
+        previous = self.store.live().previous if self._refused else None
+        refused = self._refused
+        for version in sorted(self.store.versions(), key=lambda version: (version == previous, version), reverse=True):
+            with suppress(FmrecError):
+                self._take_up(version)
+                break
+        self._refused = refused
+
+    def _take_up(self, version: str) -> None:
+        """Verified, brought up to date and warmed, all before it replaces the old one."""
+        self._refused = version
+        recommender = Recommender(self.store.load(version), version, self._feed, follow=False)
+        try:
+            recommender.live.sync()
+        except FmrecError as error:
+            self._note("database", error)
+            if self.current:  # It waits, since the old one knows of ratings that this one cannot read yet.
+                self._refused = ""
+                raise
+        user, item = recommender.model.users.ids[0], recommender.model.items.ids[0]
+        recommender.recommend(user, history=[item])
+        recommender.predict(user, item)
+        self.current, self._refused = recommender, ""
+        log.info("Serving model %s", version)
+
+    @contextmanager
+    def _noting(self, topic: str) -> Iterator[None]:
+        """A background job's failure is logged once, shown in /model, and never ends the job."""
+        try:
+            yield
+            self.problems.pop(topic, None)
+        except Exception as error:
+            self._note(topic, error)
+
+    def _note(self, topic: str, error: Exception) -> None:
+        if self.problems.get(topic) != str(error):
+            log.warning("%s", error, exc_info=not isinstance(error, FmrecError | OSError))
+        self.problems[topic] = str(error)

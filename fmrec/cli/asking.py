@@ -10,16 +10,16 @@ from fmrec.cli import settings
 
 @click.command()
 @click.argument("pairs")
-@settings.models
+@settings.stores
 @settings.option("--std", "Add the predictive standard deviation.", is_flag=True)
 @settings.columns
-def predict(pairs: str, models: str, std: bool, **given: Any) -> None:
+def predict(pairs: str, models: str, database: str, std: bool, **given: Any) -> None:
     """Predict each row of PAIRS, in order, as CSV."""
     from fmrec.cli import output
     from fmrec.reading.pairs import read_pairs
     from fmrec.recommender import Recommender
 
-    recommender = Recommender.load(models)
+    recommender = Recommender.load(models, database=database)
     output.write(output.predictions(recommender, read_pairs(pairs, recommender.model.report, given), std))
 
 
@@ -27,15 +27,15 @@ def predict(pairs: str, models: str, std: bool, **given: Any) -> None:
 @click.argument("users", nargs=-1, metavar="[USER]...")
 @click.option("--all", "everyone", is_flag=True, help="For every user.")
 @settings.option("-n", "The length of each list.", default=10, type=click.IntRange(1))
-@settings.models
-def recommend(users: tuple[str, ...], everyone: bool, n: int, models: str) -> None:
+@settings.stores
+def recommend(users: tuple[str, ...], everyone: bool, n: int, models: str, database: str) -> None:
     """List each user's top items, as CSV."""
     if bool(users) == everyone:
         raise click.UsageError("name some users, or pass --all")
     from fmrec.cli import output
     from fmrec.recommender import Recommender
 
-    recommender = Recommender.load(models)
+    recommender = Recommender.load(models, database=database)
     for user in users:
         if recommender.profile(user).source == "popular":
             click.echo(f"User {user!r} has no history, so their list is the popular one", err=True)
@@ -47,10 +47,10 @@ def recommend(users: tuple[str, ...], everyone: bool, n: int, models: str) -> No
 @click.option(
     "--format", "kind", type=click.Choice(["npz", "joblib", "libfm"]), help="[default: by extension, else npz]"
 )
-@settings.models
-def export(file: Path, kind: str | None, models: str) -> None:
+@settings.stores
+def export(file: Path, kind: str | None, models: str, database: str) -> None:
     """Write the rating FM as w0, w, V, features and its link."""
     from fmrec.recommender import Recommender
     from fmrec.trainer import exports
 
-    exports.write(Recommender.load(models).model, file, kind)
+    exports.write(Recommender.load(models, database=database), file, kind)

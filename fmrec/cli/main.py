@@ -7,7 +7,7 @@ import sys
 import click
 
 from fmrec import __version__
-from fmrec.cli import asking, libfm, serving, settings, training
+from fmrec.cli import asking, libfm, operating, serving, settings, training
 from fmrec.errors import FmrecError
 
 
@@ -24,7 +24,7 @@ def cli(context: click.Context) -> None:
 
 for command in (
     serving.up, serving.serve, training.train, training.inspect, training.evaluate,
-    asking.predict, asking.recommend, asking.export, training.tune, libfm.libfm,
+    asking.predict, asking.recommend, asking.export, training.tune, operating.retrain, operating.versions, libfm.libfm,
 ):  # fmt: skip
     cli.add_command(command)
 

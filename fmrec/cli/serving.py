@@ -3,60 +3,106 @@
 import json
 import shlex
 import socket
-from typing import Any
+import threading
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 import click
 
 from fmrec.cli import settings, training
+from fmrec.errors import FmrecError
+
+if TYPE_CHECKING:
+    from fmrec.app.config import Config
+
+
+def _listed(text: str) -> tuple[str, ...]:
+    return tuple(part.strip().rstrip("/").lower() for part in text.split(",") if part.strip())
+
 
 _server = settings.together(
-    settings.models,
+    settings.stores,
     settings.option("--host", "The address to listen on.", default="127.0.0.1"),
     settings.option("--port", "0 picks a free one.", default=8000, type=click.IntRange(0, 65535)),
     settings.option("--workers", "Server processes.", default=1, type=click.IntRange(1)),
+    settings.option("--api-key", "Require this key. FMREC_API_KEY keeps it out of process lists.", metavar="KEY"),
+    settings.option("--allow-open", "Listen beyond loopback with no key.", is_flag=True),
+    settings.option("--allowed-hosts", "Domain names to answer to with no key.", type=_listed, metavar="NAME,..."),
+    settings.option("--cors-origins", "Web origins that may call the API.", type=_listed, metavar="URL,..."),
+    settings.option("--no-access-log", "Log no line for each request.", is_flag=True),
 )
+
+
+def _prepare(given: dict[str, Any]) -> tuple["Config", socket.socket, int]:
+    """Takes the server's settings out of `given`."""
+    from fmrec.app import server
+    from fmrec.app.config import Config
+    from fmrec.store.feed import Feed
+
+    shared = {name: value for name in ("api_key", "allowed_hosts", "cors_origins") if (value := given.pop(name))}
+    config = Config(given.pop("models"), given.pop("database"), access_log=not given.pop("no_access_log"), **shared)
+    Feed(config.database).check()
+    bound = server.listen(given.pop("host"), given.pop("port"), given.pop("allow_open") or bool(config.api_key))
+    return config, bound, given.pop("workers")
 
 
 @click.command()
 @_server
-def serve(host: str, port: int, workers: int, **given: Any) -> None:
+def serve(**given: Any) -> None:
     """Serve the live model over HTTP, and take up each new one."""
     from fmrec.app import server
-    from fmrec.app.config import Config
 
-    bound = server.listen(host, port)
+    config, bound, workers = _prepare(given)
     click.echo(f"Listening on {_address(bound)}", err=True)
-    server.run(Config(**given), bound, workers)
+    server.run(config, bound, workers)
 
 
 @click.command()
 @settings.data
 @_server
+@settings.option("--schedule", "When to retrain, or off.", default="0 3 * * *", metavar="CRON")
+@settings.keep
 @settings.reading
 @settings.fitting
-def up(data: str | None, models: str, host: str, port: int, workers: int, **given: Any) -> None:
-    """Train if need be, then serve.
+def up(data: str | None, schedule: str, keep: int, **given: Any) -> None:
+    """Train if need be, serve, and retrain on a schedule.
 
     It trains when there is no model, or DATA is not what the live model was trained on.
     """
     from fmrec.app import server
-    from fmrec.app.config import Config
     from fmrec.store.models import ModelStore
+    from fmrec.trainer.schedule import Schedule
 
-    bound, store = server.listen(host, port), ModelStore(models)
-    if store.pointer() is None or (data and not _is_source(data, store.report(store.live()))):
+    config, bound, workers = _prepare(given)
+    store = ModelStore(config.models)
+    job = None if schedule == "off" else Schedule(schedule, store, [], settings.as_environment())
+    if _needs_training(store, data):
         from fmrec.trainer import pipeline
 
-        training.report_training(pipeline.train(data, models, **settings.training_options(given)), err=True)
-    click.echo(_welcome(_address(bound), store.report(store.live())["example"]))
-    server.run(Config(models), bound, workers)
+        options = settings.training_options(given)
+        training.report_training(pipeline.train(data, config.models, config.database, **options), err=True)
+    click.echo(_welcome(_address(bound), config))
+    if job:
+        (thread := threading.Thread(target=job.run)).start()
+    try:
+        server.run(config, bound, workers)
+    finally:
+        if job:
+            job.stopping.set()
+            thread.join()
 
 
-def _is_source(data: str, report: dict[str, Any]) -> bool:
+def _needs_training(store: Any, data: str | None) -> bool:
+    """A pinned or damaged version is left for the service to deal with."""
     from fmrec.reading import naming
 
-    return bool(naming.source_name(data) == report["source"]["data"])
+    try:
+        pointer = store.pointer()
+        if pointer is None or data is None or pointer.pinned:
+            return pointer is None
+        return bool(naming.source_name(data) != store.report(pointer.version)["source"]["data"])
+    except FmrecError:
+        return False
 
 
 def _address(bound: socket.socket) -> str:
@@ -65,7 +111,15 @@ def _address(bound: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def _welcome(address: str, example: dict[str, str]) -> str:
-    listing = f"{address}/recommend/{quote(example['user_id'], safe='')}?n=5"
-    predicting = [f"{address}/predict", "-H", "Content-Type: application/json", "-d", json.dumps(example)]
-    return f"Listening on {address}. Try:\n  {shlex.join(['curl', listing])}\n  {shlex.join(['curl', *predicting])}"
+def _welcome(address: str, config: "Config") -> str:
+    from fmrec.recommender import Recommender
+
+    try:
+        example = Recommender.load(config.models, database=config.database).example()
+    except FmrecError:
+        return f"Listening on {address}"
+    key = ' -H "X-API-Key: $FMREC_API_KEY"' * bool(config.api_key)
+    listing = ["curl", f"{address}/recommend/{quote(example['user_id'], safe='')}?n=5"]
+    predicting = ["curl", f"{address}/predict", "-H", "Content-Type: application/json", "-d", json.dumps(example)]
+    lines = (f"\n  {shlex.join(command)}{key}" for command in (listing, predicting))
+    return f"Listening on {address}. Open that in a browser, or try:" + "".join(lines)

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 import tomlkit
+from click.core import ParameterSource
 
 from fmrec.errors import FmrecError
 
@@ -74,8 +75,13 @@ def _penalty(text: str) -> float | dict[str, float]:
 
 data = click.argument("data", required=False, envvar="FMREC_DATA")
 models = option("--models", "The folder of model versions.", default="models", metavar="FOLDER")
+stores = together(
+    models, option("--database", "Stored ratings: a SQLite file or a URL.", default="data/fmrec.db", metavar="URL")
+)
+keep = option("--keep", "How many versions a retrain keeps.", default=5, type=click.IntRange(1))
 as_json = option("--json", "Print JSON.", is_flag=True)
 columns = together(
+    option("--query", "The SQL to run, if the table is a database URL.", metavar="SQL"),
     option("--user-column", "The user column's name or number, if it cannot be told.", metavar="NAME"),
     option("--item-column", "Likewise for the item.", metavar="NAME"),
     option("--rating-column", "Likewise for the rating.", metavar="NAME"),
@@ -93,6 +99,7 @@ reading = together(
     columns,
 )
 fitting = together(
+    option("--dataset", "Whose stored ratings apply.  [default: told from the source]", metavar="NAME"),
     option("--only", "Train one of the two models.", type=click.Choice(["rating", "ranking"])),
     option("--solver", "For the rating FM.  [default: mcmc]", type=click.Choice(["mcmc", "als", "sgd", "sgda"])),
     option(
@@ -113,6 +120,15 @@ fitting = together(
     option("--seed", "[default: 0]", type=int),
     option("--threads", "[default: the CPU quota]", type=int),
 )
+
+
+def as_environment() -> dict[str, str]:
+    """This command's flags as variables for a child process, where no password shows in a process list."""
+    context = click.get_current_context()
+    typed = (
+        p for p in context.command.params if context.get_parameter_source(str(p.name)) is ParameterSource.COMMANDLINE
+    )
+    return {str(p.envvar): _as_typed(context.params[str(p.name)]) for p in typed if p.envvar and p.name != "api_key"}
 
 
 def training_options(given: dict[str, Any]) -> dict[str, Any]:

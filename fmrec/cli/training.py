@@ -17,10 +17,10 @@ _TUNED_WITH = "solver task features factors iterations learning_rate batch_size 
 
 @click.command()
 @settings.data
-@settings.models
+@settings.stores
 @settings.reading
 @settings.fitting
-def train(data: str | None, models: str, **given: Any) -> None:
+def train(data: str | None, models: str, database: str, **given: Any) -> None:
     """Train, validate, refit on all rows and publish a model.
 
     DATA is a file, a MovieLens folder or zip, or an edition's name such as ml-100k or
@@ -28,7 +28,7 @@ def train(data: str | None, models: str, **given: Any) -> None:
     """
     from fmrec.trainer import pipeline
 
-    report_training(pipeline.train(data, models, **settings.training_options(given)))
+    report_training(pipeline.train(data, models, database, **settings.training_options(given)))
 
 
 def report_training(recommender: "Recommender", err: bool = False) -> None:
@@ -55,16 +55,16 @@ def inspect(data: str | None, json: bool, **given: Any) -> None:
 
 @click.command()
 @click.argument("test")
-@settings.models
+@settings.stores
 @settings.option("-n", "The length of the lists.", default=10)
 @settings.as_json
 @settings.columns
-def evaluate(test: str, models: str, n: int, json: bool, **given: Any) -> None:
+def evaluate(test: str, models: str, database: str, n: int, json: bool, **given: Any) -> None:
     """Measure the live model on TEST, beside simple baselines."""
     from fmrec.recommender import Recommender
     from fmrec.trainer import evaluation, summary
 
-    recommender = Recommender.load(models)
+    recommender = Recommender.load(models, database=database)
     metrics = evaluation.evaluate_table(recommender, test, n, **given) | {"model_version": recommender.version}
     for line in summary.set_aside_lines(metrics):
         click.echo(line, err=True)

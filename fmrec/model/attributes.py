@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -76,13 +77,17 @@ class Attributes:
     def feature_names(self) -> list[str]:
         return [name for attribute in self.each for name in attribute.feature_names]
 
-    def encode(self, values: Mapping[str, Value]) -> Features:
-        """Names match in any case. Names and labels that training did not use are passed over."""
+    def encode(self, values: Mapping[str, Value], strict: bool = True) -> Features:
+        """Names match in any case. Names and labels that training did not use are passed over.
+
+        So is a value that should be a number and is not, unless `strict`.
+        """
         given = {name.casefold(): value for name, value in values.items()}
         found, start = dict[int, float](), 0
         for attribute in self.each:
-            encoded = attribute.encode(given.get(attribute.name.casefold()))
-            found |= {start + number: x for number, x in encoded.items()}
+            with suppress(*() if strict else (FmrecError,)):
+                encoded = attribute.encode(given.get(attribute.name.casefold()))
+                found |= {start + number: x for number, x in encoded.items()}
             start += len(attribute.labels) + len(attribute.knots)
         return Features(np.array(list(found), np.int32), np.array(list(found.values()), np.float32))
 

@@ -2,10 +2,12 @@
 
 import re
 import unicodedata
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from fmrec.arrays import Floats, Ints
-from fmrec.model.attributes import Attributes
+from fmrec.model.attributes import Attributes, Features
 from fmrec.model.texts import Ids, Texts
 
 GENRE_SEPARATOR = "\x1f"
@@ -40,6 +42,11 @@ def searchable(text: str) -> str:
     """Lower-case words with no accents, each after a space."""
     plain = _MARKS.sub("", unicodedata.normalize("NFKD", text.casefold()))
     return "".join(" " + word for word in _WORD.findall(plain))
+
+
+def item_features(attributes: Attributes, record: Mapping[str, Any], strict: bool = True) -> Features:
+    """As in training, the year may come from the title."""
+    return attributes.encode({"year": year_in(record.get("title", ""))} | dict(record), strict)
 
 
 def year_in(title: str) -> str | None:

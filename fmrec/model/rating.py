@@ -110,6 +110,11 @@ class Layout:
             if name not in names:
                 raise FmrecError(f"the model has no context {name!r}; it has {', '.join(names) or 'none'}")
 
+    def owners(self) -> Ints:
+        """The user that each column belongs to, or UNKNOWN."""
+        shared = np.full(self.starts[2 + len(self.contexts)] - self.users, UNKNOWN)
+        return np.concatenate([np.arange(self.users), shared, *(p.keys >> _USER_SHIFT for p in self.periods)])
+
     def names(self, user_ids: Sequence[str], item_ids: Sequence[str]) -> list[str]:
         names = [f"user={id_}" for id_ in user_ids] + ["unknown_user"]
         names += [f"item={id_}" for id_ in item_ids] + ["unknown_item"]
@@ -121,7 +126,8 @@ class Layout:
 class RatingModel:
     """`user_features` and `item_features` place someone or something with no ratings.
 
-    Its [w, v] is their last row plus its attribute features times their other rows.
+    Its [w, v] is their last row plus its attribute features times their other rows. The first of
+    `user_priors` is for a user with no attributes, and the last for one who has some.
     """
 
     task: str
@@ -129,7 +135,7 @@ class RatingModel:
     predictor: Predictor
     user_features: Floats
     item_features: Floats
-    user_prior: UserPrior
+    user_priors: tuple[UserPrior, ...]
 
     @cached_property
     def items(self) -> FM:
@@ -148,12 +154,12 @@ class RatingModel:
         used = features.columns < len(by_attribute) - 1
         return np.asarray(by_attribute[-1] + features.values[used] @ by_attribute[features.columns[used]])
 
-    def deviation(self, columns: Ints) -> Floats:
+    def deviation(self, columns: Ints, scores: Floats) -> Floats:
         """The predictive standard deviation of each row's outcome."""
         predictor, untimed = self.predictor, columns[:, : 2 + len(self.layout.contexts)]
         noise = predictor.noise * predictor.spread[columns[:, :2]].prod(axis=1)
         variance = predictor.variance(lambda fm: fm.score_ones(untimed)) + noise
-        return predictor.link.deviation(predictor.fm.score_ones(columns), variance)
+        return predictor.link.deviation(scores, variance)
 
 
 def day_name(day: int) -> str | None:

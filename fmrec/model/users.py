@@ -15,7 +15,7 @@ class History(NamedTuple):
     ratings: Floats
     times: Ints
 
-    def part(self, which: slice | Bools) -> "History":
+    def part(self, which: slice | Bools | Ints) -> "History":
         return History(self.items[which], self.ratings[which], self.times[which] if len(self.times) else self.times)
 
 

@@ -52,6 +52,18 @@ def read(table: Table, role: str, key: str | None, known: pl.Series) -> Entities
     columns = {column.name: column for column in rows.drop(ROW)}
     if role == "item":
         columns = _with_title_and_genres(columns, table.header)
+    return inferred(ids, columns, role)
+
+
+def inferred(ids: pl.Series, columns: dict[str, pl.Series], role: str) -> Entities:
+    """From columns that have a row for each of `ids`."""
+    if role == "item" and "title" in columns:
+        years = pl.Series([year_in(title or "") for title in columns["title"]], dtype=pl.String)
+        named = any(names.plain(name) == "year" for name in columns)
+        if "year" in columns:
+            columns = columns | {"year": cells.text(columns["year"]).fill_null(years)}
+        elif not named and years.count() > len(years) / 2:
+            columns = columns | {"year": years}
     found = [_attribute(name, column) for name, column in columns.items()]
     frame = pl.DataFrame({name: column for name, (column, _) in zip(columns, found, strict=True)})
     return Entities(ids, frame, Attributes(tuple(attribute for _, attribute in found if attribute)))
@@ -71,10 +83,6 @@ def _with_title_and_genres(columns: dict[str, pl.Series], header: bool) -> dict[
         separator = _separator(genres)
         joined = {cell: GENRE_SEPARATOR.join(dict.fromkeys(split(cell, separator))) for cell in genres.unique()}
         columns["genres"] = pl.Series([joined[cell] or None for cell in genres], dtype=pl.String)
-    if "title" in columns and not any(names.plain(name) == "year" for name in columns):
-        years = pl.Series([year_in(title or "") for title in columns["title"]], dtype=pl.String)
-        if years.count() > len(years) / 2:
-            columns["year"] = years
     return columns
 
 

@@ -1,6 +1,6 @@
 """Ratings or other events as arrays."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -18,6 +18,20 @@ class Labelled:
     ids: pl.Series
     numbers: Ints
 
+    @classmethod
+    def of(cls, cells: Sequence[str | None]) -> "Labelled":
+        column = pl.Series(cells, dtype=pl.String)
+        numbers = column.rank("dense").cast(pl.Int32).fill_null(0) - 1
+        return cls(column.unique().drop_nulls().sort(), numbers.to_numpy())
+
+    def joined(self, other: "Labelled") -> "Labelled":
+        """These rows, then the other's."""
+        ids = pl.concat([self.ids, other.ids]).unique().sort()
+        return Labelled(ids, np.concatenate([self._among(ids), other._among(ids)]))
+
+    def _among(self, ids: pl.Series) -> Ints:
+        return np.append(ids.search_sorted(self.ids).to_numpy(), UNKNOWN).astype(np.int32)[self.numbers]
+
     def take(self, rows: Ints | Bools | slice) -> "Labelled":
         return Labelled(self.ids, self.numbers[rows])
 
@@ -29,13 +43,7 @@ class Labelled:
         """Numbered over the ids in use and `extra`."""
         used = np.bincount(self.numbers + 1, minlength=len(self.ids) + 1)[1:] > 0
         ids = self.ids.filter(used) if extra is None else self.ids.filter(used).append(extra).unique().sort()
-        if ids.equals(self.ids):
-            return self
-        moved = np.append(ids.search_sorted(self.ids).to_numpy(), UNKNOWN).astype(np.int32)
-        return Labelled(ids, moved[self.numbers])
-
-    def cells(self) -> pl.Series:
-        return self.ids.gather(pl.Series(self.numbers).replace(UNKNOWN, None))
+        return self if ids.equals(self.ids) else Labelled(ids, self._among(ids))
 
 
 @dataclass(frozen=True)
@@ -57,12 +65,25 @@ class Events:
         context = {name: column.take(rows) for name, column in self.context.items()}
         return Events(self.users.take(rows), self.items.take(rows), ratings, times, context)
 
+    def joined(self, other: "Events") -> "Events":
+        """These rows, then the other's, which has the same columns or more."""
+        ratings, times = (
+            None if ours is None or theirs is None else np.concatenate([ours, theirs])
+            for ours, theirs in ((self.ratings, other.ratings), (self.times, other.times))
+        )
+        context = {name: column.joined(other.context[name]) for name, column in self.context.items()}
+        return Events(self.users.joined(other.users), self.items.joined(other.items), ratings, times, context)
+
+    def rated(self) -> "Events":
+        """Less the events with no rating, which the service may store among ratings."""
+        return self.take(~np.isnan(self.ratings)) if self.ratings is not None and np.isnan(self.ratings).any() else self
+
     def starts(self) -> Ints:
         """Where each user's rows begin, and the total. Rows must be in `ordered` order."""
         return np.searchsorted(self.users.numbers, np.arange(len(self.users.ids) + 1, dtype=np.int32))
 
     def latest(self) -> "Events":
-        """A pair's latest rating wins, by time and then by row. Events with no rating all stay."""
+        """A pair's latest rating in a context wins, by time and then by row. Events with no rating all stay."""
         if self.ratings is None:
             return self
         pairs = self.users.numbers.astype(np.int64) * len(self.items.ids) + self.items.numbers

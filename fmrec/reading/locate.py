@@ -32,6 +32,8 @@ def find(data: str | PathLike[str], options: ReadOptions) -> File:
 
 def open_table(data: Any, name: str, options: ReadOptions, hints: Sequence[str] = ()) -> Table:
     """A path, an edition or a frame, which messages call `name`."""
+    if naming.is_url(data):
+        return sources.open_query(data, options.query)
     if isinstance(data, str | PathLike):
         data = find(data, options)
     if isinstance(data, File):

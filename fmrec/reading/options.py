@@ -9,10 +9,11 @@ from fmrec.errors import FmrecError
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """How to read the data. `items` and `users` are paths or frames."""
+    """How to read the data. `items` and `users` are paths or frames, or queries if the data is a database URL."""
 
     items: Any = None
     users: Any = None
+    query: str | None = None
     context: Sequence[str] = ()
     user_column: str | None = None
     item_column: str | None = None

@@ -5,13 +5,15 @@ import io
 import zipfile
 import zlib
 from collections.abc import Sequence
+from datetime import date
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from fmrec.errors import FmrecError
-from fmrec.reading import delimited, grid, movielens
+from fmrec.errors import FmrecError, NotFound
+from fmrec.model.texts import as_id
+from fmrec.reading import delimited, grid, movielens, naming
 from fmrec.reading.movielens import File
 from fmrec.reading.table import Table
 
@@ -51,9 +53,33 @@ def open_file(file: File, encoding: str | None, hints: Sequence[str]) -> Table:
             return _json(name, data)
         return movielens.named(delimited.read(name, data, hints, quoted=name not in movielens.LAYOUTS))
     except FileNotFoundError as error:
-        raise FmrecError(f"{file} does not exist") from error
+        raise NotFound(f"{file} does not exist") from error
     except (OSError, EOFError, zlib.error, zipfile.BadZipFile, RuntimeError, pl.exceptions.PolarsError) as error:
         raise FmrecError(f"{name} cannot be read: {str(error).splitlines()[0]}") from error
+
+
+def open_query(url: str, query: str | None) -> Table:
+    """Nothing is committed, so a query cannot change the database by mistake."""
+    import sqlalchemy
+
+    if not query:
+        raise FmrecError("DATA is a URL: for a database, give a --query; for a web address, download the file first")
+    address = naming.sql_url(url)
+    if address.get_backend_name() == "sqlite" and not Path(str(address.database)).is_file():
+        raise NotFound(f"{address.database} does not exist")
+    try:
+        with sqlalchemy.create_engine(address, poolclass=sqlalchemy.NullPool).connect() as connection:
+            result = connection.execution_options(stream_results=True, no_parameters=True).exec_driver_sql(query)
+            labels = list(result.keys())
+            pieces = [
+                pl.DataFrame([_from_objects(*column) for column in zip(labels, zip(*rows, strict=True), strict=True)])
+                for rows in result.partitions(100_000)
+            ]
+    except ImportError as error:
+        raise FmrecError(f"that database needs a driver: pip install {error.name}") from error
+    except sqlalchemy.exc.SQLAlchemyError as error:
+        raise FmrecError(f"the query failed: {str(getattr(error, 'orig', error)).splitlines()[0]}") from error
+    return Table.typed("the query", pl.concat(pieces, how="vertical_relaxed") if pieces else pl.DataFrame())
 
 
 def open_frame(name: str, frame: Any) -> Table:
@@ -73,7 +99,15 @@ def _from_pandas(label: str, column: Any) -> pl.Series:
         return pl.Series(label, column.to_numpy("datetime64[us]"))
     if (values := column.to_numpy()).dtype.kind in "iufb" and not column.hasnans:
         return pl.Series(label, values)
-    return pl.Series(label, column.astype(object).where(column.notna(), None).tolist(), strict=False)
+    return _from_objects(label, column.astype(object).where(column.notna(), None).tolist())
+
+
+def _from_objects(label: str, values: Sequence[Any]) -> pl.Series:
+    """Mixed kinds, UUIDs and the like go through text, where nothing is lost."""
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds <= {int, float} or (len(kinds) == 1 and issubclass(kinds.pop(), str | bool | date | list)):
+        return pl.Series(label, values, strict=False)
+    return pl.Series(label, [None if value is None else as_id(value) for value in values], pl.String)
 
 
 def _json(name: str, data: bytes) -> Table:

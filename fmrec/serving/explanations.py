@@ -5,7 +5,7 @@ from typing import NotRequired
 import numpy as np
 from typing_extensions import TypedDict
 
-from fmrec.serving.profiles import Profile
+from fmrec.serving.profiles import Profile, plain
 
 
 class Contribution(TypedDict):
@@ -37,7 +37,7 @@ def explain(profile: Profile, item: int) -> Explanation:
         events, vectors = profile.recent_events(ranking)
         for past, rating, value in zip(events.items.tolist(), events.ratings, (vectors @ v).tolist(), strict=True):
             item_id, title, _ = shelf.describe(past)
-            stars = None if np.isnan(rating) else float(str(rating))
+            stars = plain(rating)
             feature = f"{'saw' if stars is None else 'rated'} {title or item_id}"
             terms.append({"feature": feature, "value": value, "item_id": item_id, "title": title, "rating": stars})
         for column, x in zip(*profile.features, strict=True):

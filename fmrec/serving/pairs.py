@@ -1,6 +1,6 @@
 """Predictions for (user, item) pairs."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,19 +31,43 @@ def kind(model: Model) -> str:
 
 
 def predict(
-    model: Model, shelf: Shelf, profile: Callable[[int], Profile], users: Ints, items: Ints,
+    model: Model, shelf: Shelf, users: Ints, changed: Sequence[Profile], items: Ints,
     times: Ints | None, contexts: Mapping[str, Ints], deviation: bool,
 ) -> Predictions:  # fmt: skip
-    """Users, items and context values are numbers or UNKNOWN; `profile` finds a user's."""
-    known = users != UNKNOWN, items != UNKNOWN
-    if deviation and not (model.rating and model.rating.predictor.draws):
+    """Users, items and context values are numbers or UNKNOWN. `changed` is as `Live.numbers` gives it."""
+    count, rating = len(model.users.ids), model.rating
+    known_users, known_items = users != UNKNOWN, items != UNKNOWN
+    if changed:
+        folded = users >= count
+        known_users[folded] = np.array([profile.source != "popular" for profile in changed])[users[folded] - count]
+    if deviation and not (rating and rating.predictor.draws):
         raise FmrecError("std needs a rating FM trained by MCMC")
-    if model.rating is None:
-        return Predictions("score", _ranking_scores(shelf, profile, users, items), *known)
-    predictor = model.rating.predictor
-    columns = model.rating.layout.columns(users, items, times, contexts)
-    values = predictor.link(predictor.fm.score_ones(columns))
-    return Predictions(kind(model), values, *known, model.rating.deviation(columns) if deviation else None)
+    if rating is None:
+
+        def profile(user: int) -> Profile:
+            return Profile.trained(model, shelf, user) if user < count else changed[user - count]
+
+        return Predictions("score", _ranking_scores(shelf, profile, users, items), known_users, known_items)
+
+    fm = rating.predictor.fm
+    if changed or len(shelf) > shelf.trained:
+        folded, added = users >= count, items >= shelf.trained
+        trained = users.copy()
+        trained[folded] = np.array([profile.user for profile in changed], int)[users[folded] - count]
+        columns = rating.layout.columns(trained, np.where(added, UNKNOWN, items), times, contexts)
+        w, V = fm.gather(columns)
+        if changed:
+            vectors = np.array([profile.rating_vector for profile in changed])[users[folded] - count]
+            w[folded, 0], V[folded, 0] = vectors[:, 0], vectors[:, 1:]
+        if added.any():
+            new = shelf.rated[items[added]]
+            w[added, 1], V[added, 1] = new.w, new.V
+        scores = fm.score_gathered(w, V)
+    else:
+        columns = rating.layout.columns(users, items, times, contexts)
+        scores = fm.score_ones(columns)
+    deviations = rating.deviation(columns, scores) if deviation else None
+    return Predictions(kind(model), rating.predictor.link(scores), known_users, known_items, deviations)
 
 
 def _ranking_scores(shelf: Shelf, profile: Callable[[int], Profile], users: Ints, items: Ints) -> Floats:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from fmrec.arrays import Floats
+from fmrec.arrays import Bools, Floats
 from fmrec.errors import FmrecError
 from fmrec.model import fold_in
 from fmrec.model.attributes import NO_FEATURES, Features
@@ -80,21 +80,32 @@ class Profile:
     def _folded(self, rating: RatingModel) -> Floats:
         rated = self.history.part(~np.isnan(self.history.ratings))
         y = targets(rated.ratings, rating.task, self.model.scale)
+        prior = rating.user_priors[-1 if len(self.features.columns) else 0]
         start = rating.place(rating.user_features, self.features)
         return fold_in.solve(
-            rating.predictor, rating.user_prior, start, self.shelf.rated[rated.items], y, rating.task == "regression"
+            rating.predictor, prior, start, self.shelf.rated[rated.items], y, rating.task == "regression"
         )
 
 
-def extended(history: History, later: History) -> History:
-    """`later` follows `history`, and an item's latest rating replaces its earlier ones."""
+def extended(history: History, later: History, replacing: Bools) -> History:
+    """Both together, by time if all have one. Where `replacing` marks a rating, only its item's latest stays."""
     timed = all(len(part.times) == len(part.items) for part in (history, later))
     items, ratings, times = (np.concatenate(pair) for pair in zip(history, later, strict=True))
-    joined = History(items, ratings, times if timed else times[:0])
-    rated = np.flatnonzero(~np.isnan(ratings))[::-1]
-    keep = np.isnan(ratings)
-    keep[rated[np.unique(items[rated], return_index=True)[1]]] = True
-    return joined.part(keep)
+    order = times.argsort(kind="stable") if timed else np.arange(len(items))
+    rivals, last = set(later.items[replacing].tolist()), {}
+    contested = np.append(~np.isnan(history.ratings), replacing)
+    rows = [(row, item) for row, item in zip(order.tolist(), items[order].tolist(), strict=True) if item in rivals]
+    keep = np.ones(len(items), bool)
+    for row, item in rows:
+        if contested[row]:
+            keep[row], last[item] = False, row
+    keep[list(last.values())] = True
+    return History(items, ratings, times if timed else times[:0]).part(order[keep[order]])
+
+
+def plain(rating: np.floating[Any]) -> float | None:
+    """A stored rating as it was written: 0.1, and not float32's 0.10000000149."""
+    return None if np.isnan(rating) else float(str(rating))
 
 
 def posted(entries: Sequence[Any], shelf: Shelf, scale: Scale | None) -> tuple[History, list[str]]:

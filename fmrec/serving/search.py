@@ -21,6 +21,7 @@ def keys(shelf: Shelf, query: str) -> Floats:
     words = _significant(searchable(query))
     titles, popularity = shelf.catalogue.words, np.log1p(shelf.counts.astype(float))
     matching = np.full(len(shelf), bool(words) or not query.strip())
+    retitled = {number: searchable(record["title"]) for number, record in shelf.changed.items()}
     for word in set(words):
         # Chinese and Japanese put no spaces between words.
         start = "" if word[0] >= "\u2e80" else " "
@@ -29,6 +30,8 @@ def keys(shelf: Shelf, query: str) -> Floats:
         ]
         holding = np.zeros(len(shelf), bool)
         holding[titles.starts.searchsorted(found, "right") - 1] = True
+        for number, title in retitled.items():
+            holding[number] = start + word in title
         matching &= holding
         if not matching.any():
             break

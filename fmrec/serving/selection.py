@@ -27,6 +27,8 @@ def page(
     """Item numbers by descending key, ties by number. `keys` is overwritten."""
     if seen is not None:
         keys[seen] = _OUT
+    if len(shelf.hidden):
+        keys[shelf.hidden] = _OUT
     for item_id in filters.exclude:
         if (number := shelf.number(item_id)) >= 0:
             keys[number] = _OUT

@@ -1,79 +1,114 @@
-"""The items on offer."""
+"""The items on offer: the trained catalogue, with those added, changed or hidden since."""
 
-from collections.abc import Iterable
+import copy
+import json
+from collections.abc import Iterable, Mapping
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from fmrec.arrays import Floats, Ints
+from fmrec.arrays import Ints
 from fmrec.formula import FM
-from fmrec.model.catalogue import GENRE_SEPARATOR
+from fmrec.model.catalogue import GENRE_SEPARATOR, item_features
 from fmrec.model.model import Model
 from fmrec.model.texts import UNKNOWN
+from fmrec.serving.vectors import Vectors
 
-
-class Vectors:
-    """An FM with one column an item."""
-
-    def __init__(self, trained: FM) -> None:
-        self._trained = trained
-
-    def __getitem__(self, numbers: Ints) -> FM:
-        fm = self._trained
-        return FM(fm.w0, fm.w[numbers], fm.V.take(numbers, axis=0))
-
-    def score_all(self, a: Floats | float, p: Floats) -> Floats:
-        return self._trained.score_each(a, p, slice(None))
-
-    @cached_property
-    def lowest_weight(self) -> float:
-        return float(self._trained.w.min())
-
-    @cached_property
-    def _lengths(self) -> Floats:
-        return np.asarray(np.sqrt(np.vecdot(self._trained.V, self._trained.V)) + np.float32(1e-9))
-
-    def cosines(self, number: int) -> Floats:
-        return np.asarray(self._trained.V @ self._trained.V[number] / (self._lengths * self._lengths[number]))
+_NONE = np.zeros(0, np.int64)
 
 
 class Shelf:
+    """Never altered, so that a request sees one state. Added items are numbered on from the trained ones."""
+
     def __init__(self, model: Model) -> None:
-        self.catalogue = catalogue = model.items
-        self.popularity, self.counts = catalogue.popularity, catalogue.counts
-        self._ids = catalogue.ids
-        self._genre_numbers = {name.casefold(): at for at, name in enumerate(catalogue.genre_names.tolist())}
+        self._model, self.catalogue = model, model.items
+        self.popularity, self.counts, self.hidden = model.items.popularity, model.items.counts, _NONE
+        self.trained = len(self.counts)
+        self.changed: dict[int, dict[str, Any]] = {}
+        self._added: dict[str, int] = {}
+        self._genre_numbers = {name.casefold(): at for at, name in enumerate(model.items.genre_names.tolist())}
+        self._genres: dict[str, Ints] = {}
         if model.ranking:
             self.candidates = Vectors(model.ranking.fm)
             self.past = Vectors(FM(0.0, model.ranking.fm.w, model.ranking.history))
         if model.rating:
             self.rated = Vectors(model.rating.items)
-        self._ranks = model.ranking is not None
+
+    def with_changes(self, items: Mapping[str, Mapping[str, Any]]) -> "Shelf":
+        """An added item is placed by its attributes. A trained one keeps its place until the next training."""
+        shelf, model, placed = copy.copy(self), self._model, {}
+        shelf.changed, shelf._added, shelf._genres = dict(self.changed), dict(self._added), {}
+        vars(shelf).pop("thinly_rated", None)
+        for item_id, fields in items.items():
+            if (number := shelf.number(item_id)) == UNKNOWN:
+                number = shelf._added[item_id] = self.trained + len(shelf._added)
+            before = self.record(number) if number < len(self) else {"title": "", "genres": [], "hidden": False}
+            shelf.changed[number] = before | dict(fields) | {"item_id": item_id}
+            if number >= self.trained:
+                placed[number] = item_features(self.catalogue.attributes, shelf.changed[number], strict=False)
+        shelf.hidden = np.array([number for number, record in shelf.changed.items() if record["hidden"]], np.int64)
+        if not placed:
+            return shelf
+        numbers, more = np.array(list(placed)), (0, len(shelf._added) - len(self._added))
+        shelf.popularity, shelf.counts = np.pad(self.popularity, more), np.pad(self.counts, more)
+        if ranking := model.ranking:
+            vectors = np.array([x @ ranking.item_features[columns] for columns, x in placed.values()])
+            w, (as_candidate, as_past) = np.full(len(numbers), ranking.new_item_weight), np.hsplit(vectors, 2)
+            shelf.candidates = self.candidates.with_added(numbers, w, as_candidate)
+            shelf.past = self.past.with_added(numbers, w, as_past)
+        if rating := model.rating:
+            vectors = np.array([rating.place(rating.item_features, features) for features in placed.values()])
+            shelf.rated = self.rated.with_added(numbers, vectors[:, 0], vectors[:, 1:])
+        return shelf
 
     @property
     def alike(self) -> Vectors:
         """The vectors that say which items are similar."""
-        return self.candidates if self._ranks else self.rated
+        return self.candidates if self._model.ranking else self.rated
 
     def __len__(self) -> int:
         return len(self.counts)
 
     def number(self, item_id: str) -> int:
-        return self._ids.index.get(item_id, UNKNOWN)
+        number = self.catalogue.ids.index.get(item_id)
+        return self._added.get(item_id, UNKNOWN) if number is None else number
 
     def numbers(self, item_ids: Iterable[str]) -> Ints:
-        return self._ids.numbers(item_ids)
+        return (
+            np.fromiter(map(self.number, item_ids), np.int64) if self._added else self.catalogue.ids.numbers(item_ids)
+        )
 
     def describe(self, number: int) -> tuple[str, str, list[str]]:
         """Id, title and genres."""
-        genres = self.catalogue.genres[number]
-        return (self._ids[number], self.catalogue.titles[number], genres.split(GENRE_SEPARATOR) if genres else [])
+        if record := self.changed.get(number):
+            return record["item_id"], record["title"], list(record["genres"])
+        catalogue = self.catalogue
+        genres = catalogue.genres[number]
+        return catalogue.ids[number], catalogue.titles[number], genres.split(GENRE_SEPARATOR) if genres else []
+
+    def record(self, number: int) -> dict[str, Any]:
+        """All that is known of an item."""
+        if number in self.changed:
+            return self.changed[number]
+        details: dict[str, Any] = json.loads(self.catalogue.details[number] or "{}")
+        return (
+            details | dict(zip(("item_id", "title", "genres"), self.describe(number), strict=True)) | {"hidden": False}
+        )
 
     def in_genre(self, name: str) -> Ints:
-        number, catalogue = self._genre_numbers.get(name.strip().casefold()), self.catalogue
-        if number is None:
-            return np.zeros(0, int)
-        return catalogue.genre_items[catalogue.genre_starts[number] : catalogue.genre_starts[number + 1]]
+        key, catalogue = name.strip().casefold(), self.catalogue
+        if (known := self._genres.get(key)) is not None:
+            return known
+        number, members = self._genre_numbers.get(key), _NONE
+        if number is not None:
+            members = catalogue.genre_items[catalogue.genre_starts[number] : catalogue.genre_starts[number + 1]]
+        if self.changed:
+            now = [at for at, record in self.changed.items() if key in (g.strip().casefold() for g in record["genres"])]
+            members = np.append(members[~np.isin(members, list(self.changed))], np.array(now, np.int64))
+        if len(members):
+            self._genres[key] = members
+        return members
 
     @cached_property
     def thinly_rated(self) -> Ints:

@@ -10,7 +10,7 @@ from fmrec.arrays import Floats, Ints, Sparse
 from fmrec.solvers import sweep_kernels
 from fmrec.solvers.design import Design
 from fmrec.solvers.parameters import Parameters
-from fmrec.solvers.simd import LANES, padded
+from fmrec.solvers.simd import padded
 from fmrec.solvers.threads import Team, balanced, spans
 
 _COLUMN_COST = 40  # a column's solve, in entries' worth of work
@@ -28,8 +28,7 @@ class Columns:
         sums = padded(0 if len(partners) else X.shape[0], block.size)
         for rows in spans(len(sums), 1 << 18):
             sums[rows] = design.X[rows] @ block.theta
-        vectors = (0,) * (block.theta.shape[1] // LANES)
-        shared = self.indptr, self.rows, X.data, partners, *block.arrays, block.size, vectors, sums, e, scale
+        shared = self.indptr, self.rows, X.data, partners, *block.arrays, block.size, block.vectors, sums, e, scale
 
         def update(start: int, stop: int) -> Callable[[float], None]:
             scratch = (padded(rows, block.size) for rows in (sweep_kernels.BUFFER_ROWS, block.theta.shape[1], 2))

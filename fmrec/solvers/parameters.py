@@ -9,7 +9,7 @@ from fmrec.formula import FM
 from fmrec.solvers import sweep_kernels
 from fmrec.solvers.design import Design, Side
 from fmrec.solvers.settings import Settings
-from fmrec.solvers.simd import padded
+from fmrec.solvers.simd import LANES, padded
 from fmrec.solvers.sweep_kernels import BIAS, FACTORS
 from fmrec.solvers.threads import Task
 
@@ -31,6 +31,7 @@ class Block:
         self._counts = np.bincount(self.groups)[:, None]
         self._first = BIAS if settings.linear else FACTORS
         self.theta, self.dev, self.noise = (padded(len(groups), self.size) for _ in range(3))
+        self.vectors = (0,) * (self.theta.shape[1] // LANES)
         l2_w, l2_v = settings.penalties(design.group_count)
         self.precision = padded(len(numbers), self.size)
         self.precision[:, BIAS] = l2_w[numbers] if settings.linear else _PINNED

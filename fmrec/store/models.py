@@ -4,11 +4,17 @@ import json
 import re
 import secrets
 import shutil
-from dataclasses import asdict, dataclass
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
+
+from filelock import FileLock
 
 from fmrec.errors import FmrecError, Unavailable
 from fmrec.model.model import Model
@@ -16,44 +22,59 @@ from fmrec.store import artifact
 from fmrec.store.files import TEMPORARY, durable, rename
 
 _VERSION = re.compile(r"\d{8}-\d{9}-[0-9a-f]{6}")
+_POINTER, _STATUS = "live.json", "retrain.json"
+_ABANDONED_SECONDS = 3600
 
 
 @dataclass(frozen=True)
 class Pointer:
+    """`previous` is where a rollback goes. While `pinned`, retrains leave the live version alone."""
+
     version: str
+    previous: str | None = None
+    pinned: bool = False
 
 
 class ModelStore:
     def __init__(self, root: str | PathLike[str]) -> None:
         self.root = Path(root)
-        self._pointer = self.root / "live.json"
 
     def pointer(self) -> Pointer | None:
         try:
-            return Pointer(**json.loads(self._pointer.read_bytes()))
+            return Pointer(**json.loads(self.read(_POINTER)))
         except FileNotFoundError:
             return None
         except (ValueError, TypeError) as error:
-            raise FmrecError(f"{self._pointer} is damaged ({error})") from error
+            raise FmrecError(f"{self.root / _POINTER} is damaged: run `fmrec models activate VERSION`") from error
 
-    def live(self) -> str:
+    def live(self) -> Pointer:
         pointer = self.pointer()
         if pointer is None:
             raise Unavailable(f"there is no model in {self.root} yet: run `fmrec train`")
-        return pointer.version
-
-    def load(self, version: str) -> Model:
-        return artifact.load(self._folder(version))
+        return pointer
 
     def versions(self) -> list[str]:
         """Oldest first."""
         return sorted(path.name for path in self.root.glob("*") if _VERSION.fullmatch(path.name))
 
+    def load(self, version: str) -> Model:
+        return artifact.load(self._folder(version))
+
     def report(self, version: str) -> dict[str, Any]:
         return dict(artifact.describe(self._folder(version))["report"])
 
-    def publish(self, model: Model) -> str:
-        """Add a version and make it live. A reader sees the old one or the whole new one."""
+    def reports(self) -> dict[str, dict[str, Any] | None]:
+        """Newest first, with None for a version that cannot be read."""
+        found: dict[str, dict[str, Any] | None] = dict.fromkeys(reversed(self.versions()))
+        for version in found:
+            try:
+                found[version] = self.report(version)
+            except FmrecError:
+                continue
+        return found
+
+    def add(self, model: Model) -> str:
+        """Write a version, without making it live. It appears whole or not at all."""
         staging = self.root / (TEMPORARY + secrets.token_hex(8))
         staging.mkdir(parents=True)
         try:
@@ -63,11 +84,91 @@ class ModelStore:
             rename(staging, self._folder(version))
         finally:
             shutil.rmtree(staging, ignore_errors=True)
-        with durable(self._pointer) as file:
-            file.write(json.dumps(asdict(Pointer(version))).encode())
         return version
+
+    def publish(self, model: Model) -> str:
+        version = self.add(model)
+        self._point(lambda old: Pointer(version, _displaced(old, version)))
+        return version
+
+    def succeed(self, expected: Pointer, version: str) -> bool:
+        """Make `version` live, unless someone has moved or pinned the pointer since it was `expected`."""
+        return (
+            self._point(lambda old: Pointer(version, expected.version) if old in (expected, None) else old).version
+            == version
+        )
+
+    def activate(self, version: str) -> None:
+        self.load(version)
+        self._point(lambda old: Pointer(version, _displaced(old, version), pinned=True))
+
+    def rollback(self) -> str:
+        """To the version that was live before; once more goes to the one older than that."""
+        target = self.live().previous
+        if target is None:
+            raise FmrecError("there is no earlier version to roll back to")
+        self.load(target)
+        older = max((version for version in self.versions() if version < target), default=None)
+        return self._point(lambda _: Pointer(target, older, pinned=True)).version
+
+    def unpin(self) -> None:
+        self._point(lambda _: replace(self.live(), pinned=False))
+
+    def prune(self, keep: int) -> None:
+        """Keep the newest versions, the live one and its rollback target. Clear what crashed runs left."""
+        with self._lock():
+            pointer = self.live()
+            for version in set(self.versions()[:-keep]) - {pointer.version, pointer.previous}:
+                doomed = self.root / (TEMPORARY + version)
+                self._folder(version).rename(doomed)
+                shutil.rmtree(doomed)
+        for path in self.root.glob(TEMPORARY + "*"):
+            if time.time() - path.stat().st_mtime > _ABANDONED_SECONDS:
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+    def status(self) -> dict[str, Any]:
+        """What the retrain job last noted."""
+        try:
+            return dict(json.loads(self.read(_STATUS)))
+        except (OSError, ValueError, TypeError):
+            return {}
+
+    def note(self, update: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
+        with self._lock(), self.writing(_STATUS) as file:
+            file.write(json.dumps(self.status() | update(self.status())).encode())
+
+    def note_retrain(self, outcome: str, reason: str) -> None:
+        last = {"outcome": outcome, "reason": reason, "finished_at": datetime.now(UTC).isoformat(timespec="seconds")}
+        self.note(lambda old: {"last_retrain": last, "outcomes": Counter(old.get("outcomes")) + Counter([outcome])})
+
+    def read(self, name: str) -> bytes:
+        return (self.root / name).read_bytes()
+
+    def writing(self, name: str) -> AbstractContextManager[BinaryIO]:
+        """A file beside the versions, which is replaced whole or not at all."""
+        return durable(self.root / name)
+
+    def _point(self, change: Callable[[Pointer | None], Pointer]) -> Pointer:
+        with self._lock():
+            try:
+                old = self.pointer()
+            except FmrecError:
+                old = None
+            new = change(old)
+            with self.writing(_POINTER) as file:
+                file.write(json.dumps(asdict(new)).encode())
+        return new
+
+    def _lock(self) -> FileLock:
+        return FileLock(self.root / ".lock")
 
     def _folder(self, version: str) -> Path:
         if not _VERSION.fullmatch(str(version)):
             raise FmrecError(f"{version!r} is not the name of a model version")
         return self.root / version
+
+
+def _displaced(old: Pointer | None, version: str) -> str | None:
+    if old is None:
+        return None
+    return old.previous if old.version == version else old.version

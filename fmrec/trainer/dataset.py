@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fmrec.model.scale import Scale
-from fmrec.reading import entities, locate, movielens, rows
+from fmrec.reading import entities, locate, movielens, naming, rows
 from fmrec.reading.entities import Entities
 from fmrec.reading.events import Events
 from fmrec.reading.options import ReadOptions
@@ -27,15 +27,15 @@ class Dataset:
 
     @classmethod
     def of(cls, events: Events, users: Entities | None, items: Entities | None, account: dict[str, Any]) -> "Dataset":
-        latest = events.dated().latest()
+        """Number and order events whose repeats are already settled."""
         events = replace(
-            latest,
-            users=latest.users.renumbered(users.ids if users else None),
-            items=latest.items.renumbered(items.ids if items else None),
-            context={name: column.renumbered() for name, column in latest.context.items()},
+            events,
+            users=events.users.renumbered(users.ids if users else None),
+            items=events.items.renumbered(items.ids if items else None),
+            context={name: column.renumbered() for name, column in events.context.items()},
         )
         users, items = (
-            table.aligned(column.ids) if table else entities.none(column.ids)
+            table.aligned(column.ids) if table and table.frame.width else entities.none(column.ids)
             for table, column in ((users, events.users), (items, events.items))
         )
         scale = None if events.ratings is None else Scale(*_extremes(events.ratings))
@@ -67,13 +67,13 @@ class Dataset:
 
 def _extremes(values: Any) -> tuple[float, float]:
     # Through text, so that a float32 0.1 is reported as 0.1.
-    return float(str(values.min())), float(str(values.max()))
+    return float(str(np.nanmin(values))), float(str(np.nanmax(values)))
 
 
 def load(data: Any, options: ReadOptions) -> Dataset:
     """With no data, the bundled sample. MovieLens's item and user files are found beside its ratings."""
     data = locate.SAMPLE if data is None else data
-    file = locate.find(data, options) if isinstance(data, str | PathLike) else None
+    file = locate.find(data, options) if isinstance(data, str | PathLike) and not naming.is_url(data) else None
     table = locate.open_table(data if file is None else file, "ratings", options)
     read = rows.read(table, options)
     events, account = read.events, read.account | {"files": {"ratings": table.name}}
@@ -83,8 +83,11 @@ def load(data: Any, options: ReadOptions) -> Dataset:
         ("item", "user"), (options.items, options.users), beside, (events.items, events.users), strict=True
     ):
         if given is not None or companion:
-            attributes = locate.open_table(companion if given is None else given, f"{role}s", options)
+            if naming.is_url(data) and naming.is_query(given):
+                attributes = locate.open_table(data, f"{role}s", replace(options, query=given))
+            else:
+                attributes = locate.open_table(companion if given is None else given, f"{role}s", options)
             found[role] = entities.read(attributes, role, account["columns"][role], column.ids)
             account["files"][f"{role}s"] = attributes.name
-    dataset = Dataset.of(events, found.get("user"), found.get("item"), account)
+    dataset = Dataset.of(events.dated().latest(), found.get("user"), found.get("item"), account)
     return replace(dataset, account=dataset.account | {"repeats": len(events) - len(dataset.events)})

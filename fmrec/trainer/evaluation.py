@@ -33,7 +33,8 @@ def evaluate(recommender: Recommender, test: Events, n: int = 10) -> dict[str, A
     model, lists = recommender.model, ListTest(recommender, test, n)
     result: dict[str, Any] = {"rows": len(test), "users": len(lists.user_ids), "n": n, "rmse": None, "mae": None}
     baselines: dict[str, dict[str, float | None]] = {}
-    if model.rating and test.ratings is not None:
+    test = test.rated()
+    if model.rating and len(test) and test.ratings is not None:
         task = model.rating.task
         truth = targets(test.ratings, task, model.scale)
         result |= metrics.errors(recommender.predict_events(test).values, truth, task)

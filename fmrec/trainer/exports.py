@@ -8,28 +8,32 @@ import numpy as np
 
 from fmrec.errors import FmrecError
 from fmrec.formula import FM
-from fmrec.model.model import Model
+from fmrec.recommender import Recommender
 from fmrec.store import libfm_text
 from fmrec.store.files import durable
 
 
-def arrays(model: Model) -> dict[str, Any]:
+def arrays(recommender: Recommender) -> dict[str, Any]:
+    """The columns as trained, less those of users deleted since."""
+    model = recommender.model
     if model.rating is None:
         raise FmrecError("this model has no rating FM to export")
     fm, link = model.rating.predictor.fm, model.rating.predictor.link
+    layout, ids, present = model.rating.layout, model.users.ids.tolist(), set(recommender.user_ids())
+    kept = ~np.isin(layout.owners(), [number for number, id_ in enumerate(ids) if id_ not in present])
     return {
         "w0": np.float64(fm.w0),
-        "w": np.array(fm.w),
-        "V": np.pad(fm.V, ((0, len(fm.w) - len(fm.V)), (0, 0))),
-        "features": np.array(model.rating.layout.names(model.users.ids.tolist(), model.items.ids.tolist())),
+        "w": fm.w[kept],
+        "V": np.pad(fm.V, ((0, len(fm.w) - len(fm.V)), (0, 0)))[kept],
+        "features": np.array(layout.names(ids, model.items.ids.tolist()))[kept],
         "link_x": np.array(link.x),
         "link_y": np.array(link.y),
     }
 
 
-def write(model: Model, path: Path, kind: str | None) -> None:
+def write(recommender: Recommender, path: Path, kind: str | None) -> None:
     """libFM's format has no place for names or a link, so those go in two files beside it."""
-    parts = arrays(model)
+    parts = arrays(recommender)
     kind = kind or {".joblib": "joblib", ".libfm": "libfm"}.get(path.suffix, "npz")
     if kind == "libfm":
         libfm_text.write(FM(parts["w0"], parts["w"], parts["V"]), path)

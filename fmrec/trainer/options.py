@@ -14,6 +14,7 @@ Penalty = float | Mapping[str, float] | None
 class Options(ReadOptions):
     """The solver's options are the rating FM's; the ranking FM chooses its own on validation data."""
 
+    dataset: str | None = None
     only: str | None = None
     solver: str = "mcmc"
     task: str = "auto"

@@ -1,140 +1,131 @@
 """A training run: read, validate, refit on all rows, publish."""
 
 import time
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import cache
 from os import PathLike
 from typing import Any
 
+import orjson
+
 from fmrec import __version__
-from fmrec.arrays import Floats
 from fmrec.errors import FmrecError
 from fmrec.model.model import Model
-from fmrec.model.ranking import RankingModel
 from fmrec.progress import log
 from fmrec.reading import naming
 from fmrec.recommender import Recommender
-from fmrec.solvers.threads import Team, team
+from fmrec.solvers.threads import team
+from fmrec.store.changes import Ledger
+from fmrec.store.feed import DEFAULT_DATABASE, Feed
 from fmrec.store.models import ModelStore
-from fmrec.trainer import assembly, dataset, evaluation, holdout, rating_fit, summary
+from fmrec.trainer import (
+    assembly,
+    dataset,
+    gate,
+    lineage,
+    rating_fit,
+    snapshots,
+    stored,
+    summary,
+    validation,
+)
 from fmrec.trainer.dataset import Dataset
 from fmrec.trainer.options import Options
 from fmrec.trainer.ranking import popularity, recipes
-from fmrec.trainer.ranking.recipes import Recipe
 from fmrec.trainer.ranking.training_set import TrainingSet
+from fmrec.trainer.validation import Findings
 
 
-@dataclass
-class Findings:
-    """What validation chose and measured."""
-
-    iterations: int | None = None
-    recipe: Recipe | None = None
-    trend: float | None = None
-    metrics: dict[str, Any] | None = None
-    curves: dict[str, list[dict[str, float]]] = field(default_factory=dict)
-
-
-def train(ratings: Any = None, models: str | PathLike[str] | None = "models", **options: Any) -> Recommender:
+def train(
+    ratings: Any = None,
+    models: str | PathLike[str] | None = "models",
+    database: str | PathLike[str] | None = DEFAULT_DATABASE,
+    **options: Any,
+) -> Recommender:
     """Train on a path, a MovieLens edition or a data frame; by default, on the bundled sample.
 
-    `options` are those of `fmrec train`. With `models` None, nothing is written.
+    `options` are those of `fmrec train`. The data set's stored ratings and deletions apply.
+    With `models` None, nothing is written and no database is read.
     """
     chosen = Options.of(options)
     rating_fit.settings_for(chosen, rows=1)
     store = None if models is None else ModelStore(models)
+    feed = Feed(database) if store and database is not None else None
     if store:
         store.root.mkdir(parents=True, exist_ok=True)
-    data = dataset.load(ratings, chosen)
-    model = fit(data, chosen, describe_source(ratings, chosen))
+    data, source = dataset.load(ratings, chosen), describe_source(ratings, chosen)
+    job = Job.of(data, chosen, source, chosen.dataset or lineage.name(store, source["data"], data), feed)
+    model = job.fit()
+    if fault := next(gate.faults(model), None):
+        raise FmrecError(f"the model was not published: {fault}")
     if store is None:
         return Recommender(model)
-    return Recommender.load(store.root, store.publish(model))
+    snapshots.save(store, job.name, job.source_data)
+    version = store.publish(model)
+    return Recommender(store.load(version), version, feed)
 
 
 def describe_source(ratings: Any, options: Options) -> dict[str, Any]:
-    """Enough to run the same training again."""
-    given = {f.name: value for f in fields(options) if (value := getattr(options, f.name)) is not f.default}
-    for table in {"items", "users"} & set(given):
-        given[table] = naming.source_name(given[table])
-    plain = {name: getattr(value, "tolist", lambda v=value: v)() for name, value in given.items()}
+    """Enough to run the same training again, as JSON."""
+    given = {name: value for name, value in vars(options).items() if name not in ("threads", "cache", "mirror")}
+    for table in ("items", "users"):
+        given[table] = None if given[table] is None else naming.source_name(given[table]) or naming.FRAME
+    given = {name: value for name, value in given.items() if value != getattr(Options, name)}
     return {
         "data": naming.source_name(ratings),
-        "options": {k: v for k, v in plain.items() if k not in ("threads", "cache", "mirror")},
+        "options": orjson.loads(orjson.dumps(given, option=orjson.OPT_SERIALIZE_NUMPY)),
     }
 
 
-def fit(data: Dataset, options: Options, source: dict[str, Any]) -> Model:
-    started, described = time.monotonic(), summary.of(data)
-    for line in summary.data_lines(described):
-        log.info("%s", line)
-    if options.only == "rating" and data.scale is None:
-        raise FmrecError("--only rating needs a rating column with at least two different values")
-    rates, ranks = data.scale is not None and options.only != "ranking", options.only != "rating"
-    options, settings = rating_fit.with_task(options, data), dict[str, Any]()
-    with team(options.threads) as threads:
-        findings = _validate(data, options, rates, ranks, threads) if options.validate else Findings()
+@dataclass(frozen=True)
+class Job:
+    """`data` is `source_data` with the stored changes of data set `name`, up to `cursor` in its log."""
+
+    source_data: Dataset
+    data: Dataset
+    options: Options
+    source: dict[str, Any]
+    name: str
+    cursor: int
+
+    @classmethod
+    def of(cls, data: Dataset, options: Options, source: dict[str, Any], name: str, feed: Feed | None) -> "Job":
+        ledger = Ledger()
+        ledger.apply(feed.read(name) if feed else ())
+        data = stored.without_deleted(data, ledger)
+        return cls(data, stored.with_added(data, ledger), options, source, name, ledger.cursor)
+
+    def fit(self) -> Model:
+        data, options = self.data, rating_fit.with_task(self.options, self.data)
+        started, described, settings = time.monotonic(), summary.of(data), dict[str, Any]()
+        for line in summary.data_lines(described):
+            log.info("%s", line)
+        if options.only == "rating" and data.scale is None:
+            raise FmrecError("--only rating needs a rating column with at least two different values")
+        rates, ranks = data.scale is not None and options.only != "ranking", options.only != "rating"
         rating = ranking = None
-        if rates:
-            fitted = rating_fit.fit(
-                data, replace(options, iterations=findings.iterations or options.iterations), label="Rating FM"
-            )
-            rating, settings["rating"] = fitted.model, fitted.summary
-        training_set = TrainingSet.of(data)
-        if ranks:
-            recipe = findings.recipe or recipes.default(training_set)
-            ranking, settings["ranking"] = (
-                recipes.fit(training_set, recipe, options.seed, threads, "Ranking FM"),
-                recipe.summary,
-            )
-    items = assembly.catalogue(data, popularity.shares(training_set, findings.trend))
-    report = {
-        "fmrec": __version__,
-        "trained_at": datetime.now(UTC).isoformat(timespec="seconds"),
-        "training_seconds": round(time.monotonic() - started, 1),
-        "source": source,
-        "data": described | {"fingerprint": data.fingerprint},
-        "example": {"user_id": data.users.ids[0], "item_id": items.ids[int(items.counts.argmax())]},
-        "settings": settings,
-        "metrics": findings.metrics,
-        "curves": findings.curves,
-    }
-    return Model(assembly.users(data), items, data.scale, rating, ranking, report)
-
-
-def _validate(data: Dataset, options: Options, rates: bool, ranks: bool, threads: Team) -> Findings:
-    findings, split = Findings(), holdout.split(data.events, options.seed)
-    if split is None:
-        log.info("Too few rows to validate on, so the defaults stand")
-        return findings
-    part, test = data.with_events(data.events.take(split.train)), data.events.take(split.test)
-    training_set = TrainingSet.of(part)
-    users = assembly.users(data.with_events(data.events.take(~split.test)))
-    model = Model(users, assembly.catalogue(part, popularity.shares(training_set, None)), data.scale, None, None, {})
-
-    # A stranger arrives after training, so only the newest rows can say how fast popularity moves.
-    strangers = evaluation.ListTest(Recommender(model), data.events.take(split.newest))
-    popular = cache(lambda trend: strangers.ndcg(strangers.by(popularity.shares(training_set, trend))))
-    findings.trend = recipes.best_of(None, popularity.HALF_LIVES, popular)
-    model = replace(model, items=replace(model.items, popularity=popularity.shares(training_set, findings.trend)))
-
-    if rates:
-        fitted = rating_fit.fit(part, options, held_out=test, label="Validating the rating FM")
-        model, findings.iterations = (replace(model, rating=fitted.model), fitted.summary["iterations"])
-        findings.curves["rating"] = [asdict(point) for point in fitted.curve]
-    lists = evaluation.ListTest(Recommender(model), test)
-    if ranks and lists.user_ids:
-
-        def judge(ranking: RankingModel) -> Floats:
-            found = Recommender(replace(model, ranking=ranking)).recommend_many(lists.user_ids)
-            return lists.ndcg(numbers for numbers, _ in found)
-
-        findings.recipe, ranking, curve = recipes.choose(
-            training_set, judge, options.seed, threads, "Validating the ranking FM"
-        )
-        model = replace(model, ranking=ranking)
-        findings.curves["ranking"] = [{"iteration": at + 1, "ndcg": ndcg} for at, ndcg in enumerate(curve)]
-    if model.rating or model.ranking:
-        findings.metrics = evaluation.evaluate(Recommender(model), test)
-    return findings
+        with team(options.threads) as threads:
+            findings = validation.validate(data, options, rates, ranks, threads) if options.validate else Findings()
+            if rates:
+                options = replace(options, iterations=findings.iterations or options.iterations)
+                fitted = rating_fit.fit(data, options, label="Rating FM")
+                rating, settings["rating"] = fitted.model, fitted.summary
+            training_set = TrainingSet.of(data)
+            if ranks:
+                recipe = findings.recipe or recipes.default(training_set)
+                ranking = recipes.fit(training_set, recipe, options.seed, threads, "Ranking FM")
+                settings["ranking"] = recipe.summary
+        items = assembly.catalogue(data, popularity.shares(training_set, findings.trend))
+        report = {
+            "fmrec": __version__,
+            "trained_at": datetime.now(UTC).isoformat(timespec="seconds"),
+            "training_seconds": round(time.monotonic() - started, 1),
+            "source": self.source,
+            "dataset": self.name,
+            "cursor": self.cursor,
+            "data": described | {"fingerprint": data.fingerprint},
+            "settings": settings,
+            "metrics": findings.metrics,
+            "curves": findings.curves,
+        }
+        return Model(assembly.users(data), items, data.scale, rating, ranking, report)

@@ -74,6 +74,7 @@ def _by_group(penalty: Penalty, groups: list[str], default: float) -> float | li
 
 def fit(dataset: Dataset, options: Options, held_out: Events | None = None, label: str | None = None) -> RatingFit:
     """`held_out` gives the learning curve, and stops SGD early."""
+    dataset, held_out = dataset.with_events(dataset.events.rated()), held_out and held_out.rated()
     events, scale = dataset.events, dataset.scale
     if events.ratings is None or scale is None:
         raise FmrecError("the rating FM needs a rating column with at least two different values")
@@ -96,7 +97,7 @@ def fit(dataset: Dataset, options: Options, held_out: Events | None = None, labe
         return cold_start.place(predictor, layout, counts, attributes)
 
     error = None
-    if held_out is not None and held_out.ratings is not None:
+    if held_out and held_out.ratings is not None:
         columns, truth = (rating_design.columns(layout, held_out), targets(held_out.ratings, options.task, scale))
 
         def error(predictor: Predictor) -> float:
@@ -115,8 +116,9 @@ def fit(dataset: Dataset, options: Options, held_out: Events | None = None, labe
     predictor, (user_features, item_features) = finish(result.predictor)
     if options.features == "all" and events.times is not None:
         predictor, layout = periods.added(predictor, layout, rating_design.columns(layout, events), events.times, y)
-    prior = cold_start.user_prior(predictor, layout, events, attributes[0], user_features)
-    model = RatingModel(options.task, layout, predictor, user_features, item_features, prior)
+    known = [attributes[0] * 0, attributes[0]] if attributes[0].nnz else [attributes[0]]
+    priors = tuple(cold_start.user_prior(predictor, layout, events, X, user_features) for X in known)
+    model = RatingModel(options.task, layout, predictor, user_features, item_features, priors)
     shown = ["solver", "task", "factors", "init_stdev", "seed"]
     shown += ["l2_w", "l2_v"] * (options.solver != "mcmc") + ["learning_rate", "batch_size"] * descent
     summary = {name: np.asarray(getattr(settings, name)).tolist() for name in shown}

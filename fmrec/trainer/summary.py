@@ -18,7 +18,7 @@ def of(dataset: Dataset) -> dict[str, Any]:
         "users": int(users),
         "items": int(items),
         "unrated_items": len(dataset.items.ids) - int(items),
-        "mean_rating": None if events.ratings is None else round(float(events.ratings.mean(dtype=float)), 6),
+        "mean_rating": None if events.ratings is None else round(float(np.nanmean(events.ratings, dtype=float)), 6),
         "scale": scale and [scale.low, scale.high],
         "dates": None if times is None else [day_name(int(time) // DAY) for time in (times.min(), times.max())],
         "item_attributes": [attribute.name for attribute in dataset.items.attributes.each],
@@ -39,6 +39,8 @@ def data_lines(summary: dict[str, Any]) -> Iterator[str]:
         yield "  scale {:g} to {:g}, mean {:.3f}".format(*summary["scale"], summary["mean_rating"])
     if summary["dates"]:
         yield "  dates {} to {}".format(*summary["dates"])
+    if summary.get("stored"):
+        yield f"  with {summary['stored']:,} stored by the service"
     if summary["repeats"]:
         yield f"  {summary['repeats']:,} earlier ratings of a repeated pair were replaced"
     yield from (f"  {line}" for line in (*set_aside_lines(summary), *summary["notes"]))

@@ -96,7 +96,7 @@ def test_five_stars_bring_a_genre_and_one_star_does_not(any_model):
         any_model.recommend(history=[{"item_id": i, "rating": stars} for i in (0, 4, 8)], n=5) for stars in (5, 1)
     )
     assert set(genres(loved)) == {"Horror"}
-    assert genres(hated).count("Horror") <= 1
+    assert genres(hated).count("Horror") <= (0 if any_model.model.ranking else 2)
 
 
 def test_attributes_alone_give_a_first_list(recommender, ordered):

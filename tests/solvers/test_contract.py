@@ -39,7 +39,10 @@ def test_recovers_a_planted_model(settings, kind):
     predictor = fit(Design(X[:3000], groups), y[:3000], settings).predictor
     scores = predictor.fm.score(X[3000:])
     assert np.corrcoef(scores, truth[3000:])[0, 1] > (0.9 if settings.task == "classification" else 0.98)
-    assert predictor.link(scores).mean() == pytest.approx(y[3000:].mean(), abs=0.06)
+    assert (
+        np.mean((predictor.link(scores) - y[3000:]) ** 2)
+        < (0.35 if settings.task == "classification" else 0.2) * y.var()
+    )
 
 
 @every_case

@@ -13,7 +13,7 @@ from trainer import train
 @pytest.fixture
 def version(project):
     store = ModelStore(project / "models")
-    return store.root / store.live()
+    return store.root / store.live().version
 
 
 def test_a_loaded_model_answers_as_the_trained_one(tmp_path):

@@ -42,7 +42,7 @@ def test_every_solver_and_task_is_saved_served_and_exported(solver, task, tmp_pa
     measure = "log_loss" if task == "classification" else "rmse"
     assert metrics[measure] < 0.75 * metrics["baselines"]["biases"][measure]
 
-    parts = exports.arrays(served.model)
+    parts = exports.arrays(served)
     u, i = (parts["features"].tolist().index(name) for name in ("user=7", "item=31"))
     score = parts["w0"] + parts["w"][u] + parts["w"][i] + parts["V"][u] @ parts["V"][i]
     assert served.predict(7, 31) == pytest.approx(np.interp(score, parts["link_x"], parts["link_y"]), abs=1e-5)

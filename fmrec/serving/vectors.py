@@ -1,0 +1,49 @@
+"""An FM with one column an item."""
+
+from functools import cached_property
+
+import numpy as np
+
+from fmrec.arrays import Floats, Ints
+from fmrec.formula import FM
+
+
+class Vectors:
+    """Added items have arrays of their own, so that the trained ones stay mapped and shared between workers."""
+
+    def __init__(self, trained: FM, added: FM | None = None) -> None:
+        self._trained, self._added = trained, added
+
+    def with_added(self, numbers: Ints, w: Floats, V: Floats) -> "Vectors":
+        old, at = self._added or self[numbers[:0]], numbers - len(self._trained.w)
+        more = max(0, at.max() + 1 - len(old.w))
+        added = FM(old.w0, np.pad(old.w, (0, more)), np.pad(old.V, ((0, more), (0, 0))))
+        added.w[at], added.V[at] = w, V
+        return Vectors(self._trained, added)
+
+    def __getitem__(self, numbers: Ints) -> FM:
+        """A copy of those items' columns."""
+        fm = self._trained
+        found = FM(fm.w0, fm.w.take(numbers, mode="clip"), fm.V.take(numbers, axis=0, mode="clip"))
+        if self._added and (new := numbers >= len(fm.w)).any():
+            at = numbers[new] - len(fm.w)
+            found.w[new], found.V[new] = self._added.w[at], self._added.V[at]
+        return found
+
+    def score_all(self, a: Floats | float, p: Floats) -> Floats:
+        scores = self._trained.score_each(a, p, slice(None))
+        return np.concatenate([scores, self._added.score_each(a, p, slice(None))], axis=-1) if self._added else scores
+
+    def cosines(self, number: int) -> Floats:
+        v = self[np.array([number])].V[0]
+        products = np.concatenate([fm.V @ v for fm in (self._trained, self._added) if fm])
+        return np.asarray(products / (self._lengths * self._lengths[number]))
+
+    @cached_property
+    def lowest_weight(self) -> float:
+        return float(self._trained.w.min())
+
+    @cached_property
+    def _lengths(self) -> Floats:
+        squares = np.concatenate([np.vecdot(fm.V, fm.V) for fm in (self._trained, self._added) if fm])
+        return np.asarray(np.sqrt(squares) + np.float32(1e-9))

@@ -1,0 +1,48 @@
+"""Decides which data set a training run belongs to, and so whose stored ratings and deletions apply."""
+
+import numpy as np
+
+from fmrec.arrays import Ints
+from fmrec.errors import FmrecError
+from fmrec.model.model import Model
+from fmrec.reading import download
+from fmrec.store.models import ModelStore
+from fmrec.trainer.dataset import Dataset
+
+_SAMPLED = 2000
+
+
+def is_public(source: str | None) -> bool:
+    """The sample and MovieLens's editions stand apart from anyone's own data."""
+    return source is not None and source.split("/")[0] in ("sample", *download.SHA256)
+
+
+def name(store: ModelStore | None, source: str | None, data: Dataset) -> str:
+    """An earlier run's data set, if this is the same source or holds most of its rows; else a new one."""
+    if is_public(source):
+        return str(source)
+    reports = {version: report for version, report in (store.reports() if store else {}).items() if report}
+    for report in reports.values():
+        if source is not None and report["source"]["data"] == source:
+            return str(report["dataset"])
+    own = [version for version, report in reports.items() if not is_public(report["dataset"])]
+    try:
+        if store and own and len(shared_rows(store.load(own[0]), data)[0]) > _SAMPLED / 2:
+            return str(reports[own[0]]["dataset"])
+    except FmrecError:
+        pass
+    return source or f"frame-{data.fingerprint[:12]}"
+
+
+def shared_rows(model: Model, data: Dataset) -> tuple[Ints, Ints]:
+    """Of a fixed number of the model's events, those whose pair `data` has too: their rows and their users."""
+    histories, events = model.users.histories, data.events
+    rows = np.random.default_rng(0).integers(len(histories.items), size=_SAMPLED)
+    users = histories.starts.searchsorted(rows, "right") - 1
+    theirs = ({id_: at for at, id_ in enumerate(table.ids)} for table in (data.users, data.items))
+    (user_numbers, item_numbers), starts, found = theirs, events.starts(), []
+    for user, item in zip(users.tolist(), histories.items[rows].tolist(), strict=True):
+        at = user_numbers.get(model.users.ids[user])
+        own = () if at is None else events.items.numbers[starts[at] : starts[at + 1]]
+        found.append(item_numbers.get(model.items.ids[item], -1) in own)
+    return rows[found], users[found]

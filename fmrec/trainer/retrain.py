@@ -1,0 +1,91 @@
+"""One retrain: re-read the live model's source, add stored ratings, train, and publish if the gate agrees."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from fmrec.errors import FmrecError, NotFound
+from fmrec.progress import log
+from fmrec.reading import naming
+from fmrec.store.feed import Feed
+from fmrec.store.models import ModelStore
+from fmrec.trainer import dataset, gate, lineage, pipeline, snapshots
+from fmrec.trainer.dataset import Dataset
+from fmrec.trainer.options import Options
+
+EXIT_CODES = {"published": 0, "unchanged": 0, "pinned": 0, "failed": 1, "refused": 3, "busy": 4}
+
+
+class Outcome(NamedTuple):
+    outcome: str
+    reason: str
+
+
+def run(store: ModelStore, feed: Feed, data: str | None, given: Mapping[str, Any], keep: int, force: bool) -> Outcome:
+    """`given` overrides the options that the live model was trained with. `force` overrides the checks."""
+    store.live()
+    with feed.exclusive(store.root) as alone:
+        if not alone:
+            return Outcome("busy", "another retrain is running")
+        outcome = Outcome("failed", "it stopped unexpectedly; see its log")
+        try:
+            outcome = _attempt(store, feed, data, given, force)
+            store.prune(keep)
+        except (FmrecError, OSError, MemoryError) as error:
+            outcome = Outcome("failed", str(error) or "out of memory")
+        finally:
+            with suppress(OSError):  # a full disk is the likely cause of both failures
+                store.note_retrain(*outcome)
+    return outcome
+
+
+def _attempt(store: ModelStore, feed: Feed, data: str | None, given: Mapping[str, Any], force: bool) -> Outcome:
+    pointer = store.live()
+    if pointer.pinned:
+        return Outcome("pinned", f"{pointer.version} is pinned; `fmrec models unpin` lets retrains go on")
+    live = store.load(pointer.version)
+    source, name = live.report["source"], live.report["dataset"]
+    # One's own data starts afresh after the sample; otherwise new DATA is a newer export of the same.
+    moved = data is not None and naming.source_name(data) != source["data"]
+    fresh = moved and (lineage.is_public(name) or lineage.is_public(naming.source_name(data)))
+    options = Options.of(({} if fresh else source["options"]) | {k: v for k, v in given.items() if v is not None})
+    found, note = _read(store, name, source, data, options)
+    source = pipeline.describe_source(data, options) | ({} if data else {"data": source["data"]})
+    name = options.dataset or (lineage.name(store, source["data"], found) if fresh else name)
+
+    job = pipeline.Job.of(found, options, source, name, feed)
+    if name == live.report["dataset"] and live.report["cursor"] and not job.cursor and not force:
+        raise FmrecError("the database lacks the stored ratings that the live model has: check --database")
+    if (job.data.fingerprint, source) == (live.report["data"]["fingerprint"], live.report["source"]) and not force:
+        return Outcome("unchanged", "the data and the options are as they were" + note)
+    related = name == live.report["dataset"]
+    candidate = job.fit()
+    reasons = [*gate.faults(candidate), *(gate.objections(candidate, job.data, live) if related and not force else ())]
+    if reasons:
+        return Outcome("refused", f"the new model was refused: {'; '.join(reasons)}{note}")
+    version = store.add(candidate)
+    store.load(version)
+    snapshots.save(store, name, job.source_data)
+    if not store.succeed(pointer, version):
+        return Outcome("pinned", f"the live version was changed during training, so {version} is not live")
+    return Outcome("published", f"{version} is live{note}")
+
+
+def _read(
+    store: ModelStore, name: str, source: dict[str, Any], data: str | None, options: Options
+) -> tuple[Dataset, str]:
+    """The data, and a remark if it is the snapshot's."""
+    recorded = source["data"]
+    if data is not None:
+        return dataset.load(data, options), ""
+    # A database password is never recorded, so it has to come from the environment.
+    setting = os.environ.get("FMREC_DATA")
+    again = setting if naming.is_url(setting) and naming.source_name(setting) == recorded else recorded
+    try:
+        if recorded is None or naming.FRAME in (options.items, options.users):
+            raise NotFound("it was a data frame")
+        return dataset.load(None if again == "sample" else again, options), ""
+    except NotFound as error:
+        log.warning("The source is gone (%s), so its snapshot is used", error)
+        return snapshots.load(store, name), "; the source is gone, so its snapshot was used"

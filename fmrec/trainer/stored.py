@@ -1,0 +1,83 @@
+"""Brings what the service stored into the training data."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fmrec.errors import FmrecError
+from fmrec.model.catalogue import GENRE_SEPARATOR
+from fmrec.model.texts import as_id
+from fmrec.reading import cells, entities
+from fmrec.reading.entities import Entities
+from fmrec.reading.events import Events, Labelled
+from fmrec.store.changes import Change, Ledger
+from fmrec.trainer.dataset import Dataset
+
+
+def without_deleted(data: Dataset, ledger: Ledger) -> Dataset:
+    """A deleted user goes with all their rows and attributes, whatever the source still says."""
+    forgotten = [id_ for id_, changes in ledger.users.items() if changes.forgotten]
+    removed = [(id_, *entry) for id_, changes in ledger.users.items() for entry in changes.removed.items()]
+    if not forgotten and not removed:
+        return data
+    events = data.events
+    kept = ~data.users.ids.is_in(forgotten)
+    keep, starts = kept.to_numpy()[events.users.numbers], events.starts()
+    users, items = ({id_: at for at, id_ in enumerate(table.ids)} for table in (data.users, data.items))
+    for user_id, item_id, until in removed:
+        if user_id in users and item_id in items:
+            rows = slice(starts[users[user_id]], starts[users[user_id] + 1])
+            later = False if events.times is None else events.times[rows] > until
+            keep[rows] &= (events.items.numbers[rows] != items[item_id]) | later
+    if not keep.any():
+        raise FmrecError("every row of the training data has been deleted")
+    return Dataset.of(
+        events.take(keep), _listed(data.users.aligned(data.users.ids.filter(kept))), _listed(data.items), data.account
+    )
+
+
+def with_added(data: Dataset, ledger: Ledger) -> Dataset:
+    added = [event for changes in ledger.users.values() for event in changes.events]
+    if not added and not ledger.items:
+        return data
+    events = data.events.joined(_events([event for event in added if event.replaces], data)).latest()
+    events = events.joined(_events([event for event in added if not event.replaces], data))
+    items = _changed_items(data.items, ledger.items) if ledger.items else _listed(data.items)
+    return Dataset.of(events, _listed(data.users), items, data.account | {"stored": len(added)})
+
+
+def _listed(table: Entities) -> Entities | None:
+    return table if table.frame.width else None
+
+
+def _events(changes: Sequence[Change], data: Dataset) -> Events:
+    return Events(
+        Labelled.of([change.user_id for change in changes]),
+        Labelled.of([change.item_id for change in changes]),
+        np.array([change.rating for change in changes], np.float32),
+        np.array([change.timestamp for change in changes], np.int64),
+        {name: Labelled.of([(change.details or {}).get(name) for change in changes]) for name in data.events.context},
+    )
+
+
+def _changed_items(items: Entities, changes: Mapping[str, Mapping[str, Any]]) -> Entities:
+    ids = pl.concat([items.ids, pl.Series(list(changes))]).unique().sort()
+    columns = {column.name: cells.text(column) for column in items.aligned(ids).frame}
+    spelled = {name.casefold(): name for name in columns}
+    updates: dict[str, dict[int, str | None]] = {"title": {}}
+    for row, fields in zip(ids.search_sorted(pl.Series(list(changes))), changes.values(), strict=True):
+        for name, value in fields.items():
+            separator = GENRE_SEPARATOR if name == "genres" else "|"
+            cell = separator.join(value) if isinstance(value, list) else None if value is None else as_id(value)
+            updates.setdefault(spelled.get(name.casefold(), name), {})[row] = cell or None
+    updates.pop("hidden", None)
+    for name, cells_by_row in updates.items():
+        column = columns.get(name, pl.repeat(None, len(ids), dtype=pl.String, eager=True))
+        columns[name] = (
+            column.scatter(list(cells_by_row), pl.Series(cells_by_row.values(), dtype=pl.String))
+            if cells_by_row
+            else column
+        )
+    return entities.inferred(ids, columns, "item")

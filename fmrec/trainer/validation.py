@@ -1,0 +1,66 @@
+"""Fits on part of the data, to choose settings and to measure."""
+
+from dataclasses import asdict, dataclass, field, replace
+from functools import cache
+from typing import Any
+
+from fmrec.arrays import Floats
+from fmrec.model.model import Model
+from fmrec.model.ranking import RankingModel
+from fmrec.progress import log
+from fmrec.recommender import Recommender
+from fmrec.solvers.threads import Team
+from fmrec.trainer import assembly, evaluation, holdout, rating_fit
+from fmrec.trainer.dataset import Dataset
+from fmrec.trainer.options import Options
+from fmrec.trainer.ranking import popularity, recipes
+from fmrec.trainer.ranking.recipes import Recipe
+from fmrec.trainer.ranking.training_set import TrainingSet
+
+
+@dataclass
+class Findings:
+    """What validation chose and measured."""
+
+    iterations: int | None = None
+    recipe: Recipe | None = None
+    trend: float | None = None
+    metrics: dict[str, Any] | None = None
+    curves: dict[str, list[dict[str, float]]] = field(default_factory=dict)
+
+
+def validate(data: Dataset, options: Options, rates: bool, ranks: bool, threads: Team) -> Findings:
+    findings, split = Findings(), holdout.split(data.events, options.seed)
+    if split is None:
+        log.info("Too few rows to validate on, so the defaults stand")
+        return findings
+    part, test = data.with_events(data.events.take(split.train)), data.events.take(split.test)
+    training_set = TrainingSet.of(part)
+    users = assembly.users(data.with_events(data.events.take(~split.test)))
+    model = Model(users, assembly.catalogue(part, popularity.shares(training_set, None)), data.scale, None, None, {})
+
+    # A stranger arrives after training, so only the newest rows can say how fast popularity moves.
+    strangers = evaluation.ListTest(Recommender(model), data.events.take(split.newest))
+    popular = cache(lambda trend: strangers.ndcg(strangers.by(popularity.shares(training_set, trend))))
+    findings.trend = recipes.best_of(None, popularity.HALF_LIVES, popular)
+    model = replace(model, items=replace(model.items, popularity=popularity.shares(training_set, findings.trend)))
+
+    if rates:
+        fitted = rating_fit.fit(part, options, held_out=test, label="Validating the rating FM")
+        model, findings.iterations = (replace(model, rating=fitted.model), fitted.summary["iterations"])
+        findings.curves["rating"] = [asdict(point) for point in fitted.curve]
+    lists = evaluation.ListTest(Recommender(model), test)
+    if ranks and lists.user_ids:
+
+        def judge(ranking: RankingModel) -> Floats:
+            found = Recommender(replace(model, ranking=ranking)).recommend_many(lists.user_ids)
+            return lists.ndcg(numbers for numbers, _ in found)
+
+        findings.recipe, ranking, curve = recipes.choose(
+            training_set, judge, options.seed, threads, "Validating the ranking FM"
+        )
+        model = replace(model, ranking=ranking)
+        findings.curves["ranking"] = [{"iteration": at + 1, "ndcg": ndcg} for at, ndcg in enumerate(curve)]
+    if model.rating or model.ranking:
+        findings.metrics = evaluation.evaluate(Recommender(model), test)
+    return findings

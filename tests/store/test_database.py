@@ -1,0 +1,105 @@
+"""The contract that every rating database meets."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+import sqlalchemy as sa
+
+from fmrec import FmrecError
+from fmrec.store import schema
+from fmrec.store.changes import Change, Ledger
+from fmrec.store.feed import Feed
+
+
+@pytest.fixture
+def url(tmp_path):
+    return f"sqlite:///{tmp_path}/deep/ratings.db"
+
+
+@pytest.fixture
+def feed(url):
+    with closing(Feed(url)) as opened:
+        yield opened
+
+
+def event(user, item, rating=None, **more):
+    return Change("event", user, item, rating, **more)
+
+
+def unnumbered(changes):
+    return [change._replace(seq=0) for change in changes]
+
+
+def test_changes_come_back_whole_in_order_and_by_data_set(feed):
+    changes = [
+        event("é'\"; --", "1", 0.1, timestamp=-5, details={"mood": "東"}),
+        event("b", "2"),
+        Change("item", None, "3", details={"genres": ["x"]}),
+    ]
+    assert list(feed.read("ours")) == []
+    feed.append("ours", [(change, None) for change in changes])
+    feed.append("theirs", [(Change("forget", "b"), None)])
+    stored = list(feed.read("ours"))
+    assert unnumbered(stored) == changes
+    assert list(feed.read("ours", stored[0].seq)) == stored[1:]
+    assert list(feed.read("ours", items_only=True)) == stored[2:]
+
+
+def test_a_deletion_removes_what_came_before_it_even_in_one_commit(feed):
+    changes = [
+        event("a", "1"),
+        event("b", "1"),
+        event("b", "2"),
+        Change("forget", "a"),
+        Change("unrate", "b", "1"),
+        event("a", "3"),
+    ]
+    feed.append("d", [(change, None) for change in changes])
+    assert unnumbered(feed.read("d")) == changes[2:]
+
+
+def test_an_event_id_is_taken_once_for_each_pair(feed):
+    for _ in range(2):
+        feed.append("d", [(event("a", item), "order") for item in "112"])
+    assert [change.item_id for change in feed.read("d")] == ["1", "2"]
+
+
+def test_a_failed_batch_stores_nothing_not_even_its_event_ids(feed):
+    with pytest.raises(sa.exc.StatementError):
+        feed.append(
+            "d",
+            [(event("a", "1"), "e"), (Change("forget", "z"), None), (event("a", "2", details={"x": object()}), None)],
+        )
+    assert list(feed.read("d")) == []
+    feed.append("d", [(event("a", "1"), "e")])
+    assert len(list(feed.read("d"))) == 1
+
+
+def test_a_reader_misses_nothing_while_writers_race(feed, url):
+    def write(writer):
+        with closing(Feed(url)) as own:
+            for number in range(25):
+                own.append("d", [(event(f"{writer}-{number}", "1"), None)])
+
+    ledger = Ledger()
+    with ThreadPoolExecutor() as pool:
+        writers = [pool.submit(write, writer) for writer in range(4)]
+        while not all(writer.done() for writer in writers):
+            ledger.apply(list(feed.read("d", ledger.cursor)))
+    assert [writer.result() for writer in writers] == [None] * 4
+    ledger.apply(feed.read("d", ledger.cursor))
+    assert [len(changes.events) for changes in ledger.users.values()] == [1] * 100
+
+
+def test_migrations_run_once_and_a_newer_format_is_refused(feed, url, monkeypatch):
+    feed.append("d", [(event("a", "1"), None)])
+    with monkeypatch.context() as later:
+        step = "ALTER TABLE fmrec_changes ADD COLUMN note TEXT"
+        later.setattr(schema, "_MIGRATIONS", [*schema._MIGRATIONS, lambda connection: connection.exec_driver_sql(step)])
+        later.setattr(schema, "FORMAT", schema.FORMAT + 1)
+        for _ in range(2):
+            with closing(Feed(url)) as upgraded:
+                assert len(list(upgraded.read("d"))) == 1
+    with closing(Feed(url)) as older, pytest.raises(FmrecError, match="upgrade fmrec"):
+        older.check()
