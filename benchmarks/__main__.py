@@ -11,6 +11,8 @@ SUITES = {
     "lists": "top-N beside the popular list, iALS and EASE",
     "fold_in": "users who arrive after training",
     "durability": "crashes, a full disk and swaps",
+    "serving": "HTTP beside FastAPI and implicit (needs wrk)",
+    "scale": "large synthetic data (about 40 minutes)",
     "startup": "`fmrec up`, first and later",
 }
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import closing
 
+import pandas as pd
+
 from benchmarks import lists, splits
 from benchmarks.measure import Row, at_least, at_most, scratch
 from benchmarks.ratings import rmse
@@ -11,27 +13,34 @@ from fmrec.store.feed import Feed
 from trainer import train
 
 
+def _measure(
+    edition: str, known: pd.DataFrame, posted: pd.DataFrame, test: pd.DataFrame
+) -> tuple[pd.Series, lists.Lists]:
+    """Predictions for `test`, and its users' lists."""
+    with scratch() as folder, closing(Feed(folder / "ratings.db")) as feed:
+        model = train(known, folder, folder / "ratings.db", items=splits.attributes(edition)["items"])
+        changes = [Change("event", str(u), str(i), float(r), int(t)) for u, i, r, t in posted.to_numpy().tolist()]
+        feed.append(model.live.dataset, [(change, None) for change in changes])
+        top = {user: [int(entry["item_id"]) for entry in model.recommend(user)] for user in set(test["user_id"])}
+        return pd.Series(model.predict_table(test.drop(columns="timestamp")), test.index), top
+
+
 def left_out() -> Iterator[Row]:
-    for edition, every in (("ml-100k", 5), ("ml-1m", 10)):
+    """A tenth of the users at a time: on ML-100K each tenth in turn, and on ML-1M one."""
+    for edition, turns in (("ml-100k", 10), ("ml-1m", 1)):
         rows, test = splits.last(splits.ratings(edition), 5)
-        late, test = rows["user_id"] % every == 0, test[test["user_id"] % every == 0].drop(columns="timestamp")
+        test = test[test["user_id"] % 10 < turns]
         relevant = test[test["rating"] >= 4].groupby("user_id")["item_id"].agg(set).to_dict()
-        found = []
-        for known, posted in ((rows, rows[:0]), (rows[~late], rows[late])):
-            with scratch() as folder, closing(Feed(folder / "ratings.db")) as feed:
-                model = train(
-                    known, folder, folder / "ratings.db", validate=False, items=splits.attributes(edition)["items"]
-                )
-                changes = [
-                    Change("event", str(u), str(i), float(r), int(t)) for u, i, r, t in posted.to_numpy().tolist()
-                ]
-                feed.append(model.live.dataset, [(change, None) for change in changes])
-                top = {user: [int(entry["item_id"]) for entry in model.recommend(user)] for user in relevant}
-                found.append((rmse(model.predict_table(test), test), lists.ndcg(top, relevant)))
-        (error, gain), (folded_error, folded_gain) = found
-        case = f"{edition}, last five, one user in {every} left out"
-        yield at_most(f"{case}: RMSE", folded_error, error + 0.015, f"trained with: {error:.4f}")
-        yield at_least(f"{case}: NDCG@10", folded_gain, 0.95 * gain, f"trained with: {gain:.4f}")
+        predicted, top = _measure(edition, rows, rows[:0], test)
+        error, gain = rmse(predicted, test), lists.ndcg(top, relevant)
+        for turn in range(turns):
+            late = rows["user_id"] % 10 == turn
+            folded, folded_top = _measure(edition, rows[~late], rows[late], test[test["user_id"] % 10 == turn])
+            predicted.update(folded)
+            top.update(folded_top)
+        case = f"{edition}, last five"
+        yield at_most(f"{case}: RMSE", rmse(predicted, test), error + 0.015, f"trained with: {error:.4f}")
+        yield at_least(f"{case}: NDCG@10", lists.ndcg(top, relevant), 0.95 * gain, f"trained with: {gain:.4f}")
 
 
 CASES = [left_out]

@@ -1,12 +1,13 @@
 """Rows of results, and clocks."""
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -56,12 +57,16 @@ def command(*arguments: object, output: Path | None = None) -> tuple[float, floa
     with (output or Path(os.devnull)).open("wb") as out, tempfile.TemporaryFile() as log:
         started = time.perf_counter()
         process = subprocess.Popen([*FMREC, *map(str, arguments)], stdout=out, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
+        peak = 0
+        # Polled, since the rusage of a child starts from its parent's size.
+        while process.poll() is None:
+            with suppress(OSError, IndexError):
+                peak = int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())[0])
+            time.sleep(0.005 if time.perf_counter() - started < 2 else 0.05)
         if process.returncode:
             log.seek(0)
             raise RuntimeError(log.read().decode())
-        return time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e9
+        return time.perf_counter() - started, peak * 1024 / 1e9
 
 
 @contextmanager

@@ -41,13 +41,15 @@ class FM:
     def gather(self, columns: Ints) -> tuple[Floats, Floats]:
         """w and V at those columns, with zeros for -1. V leaves out the last slots if they have no factors."""
         paired = (columns >= 0) & (columns < len(self.V))
+        if paired.all():
+            return self.w.take(columns), self.V.take(columns, axis=0)
         slots = 1 + np.flatnonzero(paired.any(axis=0)).max(initial=0)
         V = self.V.take(columns[:, :slots], axis=0, mode="clip")
         V[~paired[:, :slots]] = 0
         return self.w[columns] * (columns >= 0), V
 
     def score_gathered(self, w: Floats, V: Floats) -> Floats:
-        return self._combine(w.sum(axis=1, dtype=float), V.sum(axis=1), _squares(V).sum(axis=1))
+        return self._combine(np.einsum("rs->r", w), np.einsum("rsf->rf", V), np.einsum("rsf,rsf->r", V, V))
 
     def score_each(self, a: Floats | float, p: Floats, columns: Ints | slice) -> Floats:
         """y for a query with each of `columns` set to 1 in turn: one matrix product a catalogue.

@@ -41,6 +41,11 @@ class Link:
         y = levels[0] + _above(x, np.array(variance), cuts) @ np.diff(levels)
         return cls(x, y.clip(levels[0], levels[-1]), cuts, levels)
 
+    @property
+    def linear(self) -> bool:
+        """Whether it is the identity, but for clipping."""
+        return len(self.x) == 2
+
     def __call__(self, scores: Floats) -> Floats:
         return np.asarray(np.interp(scores, self.x, self.y))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -31,12 +32,19 @@ class Predictor:
 
     def linearised(self, scores: Floats, y: Floats) -> tuple[Floats, Floats]:
         """The curvature and the slope of each outcome's log-likelihood by its score (Gauss-Newton)."""
-        link, noise = self.link, np.full(len(y), max(self.noise, 1e-6))
-        if len(link.x) == 2:  # the identity, but for clipping
-            return 1 / noise, (y - scores) / noise
-        expected, slopes = link(scores), (link(scores + 0.05) - link(scores - 0.05)) * 10
-        variances = 1e-3 + (link.deviation(scores, noise) ** 2 if len(link.cuts) else expected * (1 - expected))
-        return slopes**2 / variances, slopes * (y - expected) / variances
+        if self.link.linear:
+            precision = 1 / max(self.noise, 1e-6)
+            return np.full(len(y), precision), (y - scores) * precision
+        weights, gains = (np.interp(scores, self.link.x, table) for table in self._by_score)
+        return weights, gains * (y - self.link(scores))
+
+    @cached_property
+    def _by_score(self) -> tuple[Floats, Floats]:
+        """The link's slope squared, and its slope, over the outcome's variance."""
+        x, y = self.link.x, self.link.y
+        variances = self.link.deviation(x, np.full(len(x), self.noise)) ** 2 if len(self.link.cuts) else y * (1 - y)
+        slopes = np.gradient(y, x)
+        return slopes**2 / (variances + 1e-3) + 1e-6, slopes / (variances + 1e-3)
 
     def rescaled(self, scale: float, shift: float) -> "Predictor":
         """The regression model of scale * y + shift."""

@@ -83,7 +83,17 @@ class Recommender:
         self, user_id: Id, item_id: Id, *, timestamp: float | None = None, context: Mapping[str, Id] | None = None
     ) -> float:
         """The rating; or a classifier's probability; or, with no rating FM, the ranking score."""
+        if timestamp is None and not context and (quick := self.predict_plain(as_id(user_id), as_id(item_id))):
+            return quick[0]
         return float(self.predict_pairs([as_id(user_id)], [as_id(item_id)], [timestamp], [context]).values[0])
+
+    def predict_plain(self, user_id: str, item_id: str) -> tuple[float, bool, bool] | None:
+        """One rating, and whether each id is known, without the cost of arrays. None if that will not do."""
+        live, rating = self._current(), self.model.rating
+        user, item = live.unchanged_number(user_id), live.shelf.number(item_id)
+        if rating is None or rating.task == "classification" or user is None or item >= live.shelf.trained:
+            return None
+        return rating.predict(user, item), user != UNKNOWN, item != UNKNOWN
 
     def predict_pairs(
         self,
@@ -212,8 +222,5 @@ def _filters(
     if n < 1 or offset < 0:
         raise FmrecError(f"n must be at least 1 and offset at least 0, not {n} and {offset}")
     genres = [genre] if isinstance(genre, str) else genre
-    excluded = [
-        as_id(each)
-        for each in (exclude if isinstance(exclude, Iterable) and not isinstance(exclude, str) else [exclude])
-    ]
+    excluded = [as_id(exclude)] if isinstance(exclude, str | int | np.integer) else [*map(as_id, exclude)]
     return Filters(genres, excluded, None if candidates is None else [as_id(each) for each in candidates])

@@ -23,8 +23,7 @@ class Gate:
             await self._app(scope, receive, send)
             return
         started, headers, status = time.perf_counter(), dict(scope["headers"]), 0
-        # Routing on the path as sent keeps an id's %2F from splitting it in two.
-        path = scope["path"] = scope["raw_path"].decode(errors="replace")
+        path = scope["raw_path"].decode(errors="replace")
         request_id = headers.get(b"x-request-id")
         if not (request_id and _REQUEST_ID.fullmatch(request_id)):
             request_id = b"%016x" % random.getrandbits(64)
@@ -38,16 +37,13 @@ class Gate:
 
         try:
             if refused := access.refusal(self._config, path, headers):
-                challenge = {"WWW-Authenticate": "Bearer"} if refused[0] == 401 else None
-                await reply({"detail": refused[1]}, refused[0], challenge)(scope, receive, answer)
+                await reply(answer, refused[0], {"detail": refused[1]})
             else:
                 await self._app(scope, receive, answer)
         except Exception:
             log.exception("A request failed", extra={"request_id": request_id.decode()})
             if not status:
-                await reply({"detail": "an internal error; the log has it, by this X-Request-ID"}, 500)(
-                    scope, receive, answer
-                )
+                await reply(answer, 500, {"detail": "an internal error; the log has it, by this X-Request-ID"})
         route, seconds = getattr(scope.get("route"), "path", "other"), time.perf_counter() - started
         metrics.observe(scope["method"], route, status, seconds)
         if self._config.access_log and not (status == 200 and path.startswith("/health/")):

@@ -1,40 +1,42 @@
-"""A FastAPI route that validates with one pydantic call, and turns errors into JSON replies.
+"""Serves FastAPI routes with one pydantic validation each, and turns errors into JSON replies.
 
-FastAPI still writes the OpenAPI spec from each endpoint's signature. Its dependency solver and
-response validation, which cost more than the model does, are left out at run time.
+FastAPI still writes the OpenAPI spec from the endpoints' signatures, and serves everything else.
+Its routing, dependency solving and response validation cost more than the model does, so requests
+for these routes go around them.
 """
 
 from collections.abc import Callable, Iterable, Mapping
 from inspect import iscoroutinefunction
 from typing import Any, get_args, get_origin, get_type_hints
-from urllib.parse import parse_qsl, unquote
+from urllib.parse import unquote, unquote_plus
 
 import orjson
 import pydantic_core
-from fastapi import Request, Response
-from fastapi.routing import APIRoute
 from pydantic import TypeAdapter, ValidationError
 from starlette.concurrency import run_in_threadpool
-from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from fmrec.app.config import MAX_BODY_BYTES
+from fmrec.app.service import Service
 from fmrec.errors import FmrecError, NotFound, Unavailable
 
 _HEAVY_BODY, _HEAVY_COUNT = 100_000, 100
 _ERRORS_SHOWN = 3
 
 
-class TooLarge(FmrecError):
+class _TooLarge(FmrecError):
     pass
 
 
-_STATUS = {NotFound: 404, TooLarge: 413}
+_STATUS = {NotFound: 404, _TooLarge: 413, Unavailable: 503}
+_HEADERS = {401: [(b"www-authenticate", b"Bearer")], 503: [(b"retry-after", b"2")]}
 
 
-def reply(content: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    if content is None:
-        return Response(status_code=status)
-    return Response(orjson.dumps(content), status, headers, "application/json")
+async def reply(send: Send, status: int, content: object) -> None:
+    body = b"" if content is None else content if isinstance(content, bytes) else orjson.dumps(content)
+    headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))] if body else []
+    await send({"type": "http.response.start", "status": status, "headers": headers + _HEADERS.get(status, [])})
+    await send({"type": "http.response.body", "body": body})
 
 
 def slow(endpoint: Callable[..., Any]) -> Callable[..., Any]:
@@ -43,97 +45,120 @@ def slow(endpoint: Callable[..., Any]) -> Callable[..., Any]:
     return endpoint
 
 
-class LeanRoute(APIRoute):
+class Router:
+    """Requests that match none of `routes` go to `fallback`."""
+
+    def __init__(self, routes: Iterable[Any], service: Service, fallback: ASGIApp) -> None:
+        self._fallback = fallback
+        self._handlers: dict[tuple[str, str, int], list[tuple[Any, _Handler]]] = {}
+        for route in routes:
+            parts = route.path.split("/")
+            for method in route.methods:
+                self._handlers.setdefault((method, parts[1], len(parts)), []).append((route, _Handler(route, service)))
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            # The path as sent, so that an id's %2F does not split it in two.
+            path = scope["raw_path"].decode(errors="replace")
+            parts = path.split("/")
+            for route, handler in self._handlers.get((scope["method"], "".join(parts[1:2]), len(parts)), ()):
+                if match := route.path_regex.match(path):
+                    scope["route"] = route
+                    await handler(scope, match.groupdict(), receive, send)
+                    return
+            scope["path"] = path
+        await self._fallback(scope, receive, send)
+
+
+class _Handler:
     """An endpoint takes `service`, and any of: path parameters, `query`, `body`."""
 
-    def get_route_handler(self) -> Callable[[Request], Any]:
-        endpoint, status = self.endpoint, self.status_code or 200
-        hints = get_type_hints(endpoint, include_extras=True)
-        validators = {
-            name: TypeAdapter(hint).validator.validate_python
-            for name, hint in hints.items()
-            if name not in ("service", "return")
+    def __init__(self, route: Any, service: Service) -> None:
+        self._endpoint, self._status, self._service = route.endpoint, route.status_code or 200, service
+        hints = get_type_hints(route.endpoint, include_extras=True)
+        self._validators = {
+            name: TypeAdapter(hint).validator for name, hint in hints.items() if name not in ("service", "return")
         }
-        query_fields = get_args(hints["query"])[0].model_fields if "query" in hints else {}
-        repeatable = {name for name, field in query_fields.items() if get_origin(field.annotation) is list}
-        waits, always_slow = iscoroutinefunction(endpoint), hasattr(endpoint, "slow")
+        fields = get_args(hints["query"])[0].model_fields if "query" in hints else {}
+        self._repeatable = {name for name, field in fields.items() if get_origin(field.annotation) is list}
+        self._waits, self._slow = iscoroutinefunction(route.endpoint), hasattr(route.endpoint, "slow")
 
-        def validate(scope: Mapping[str, Any], body: bytes) -> dict[str, Any]:
-            arguments = {"service": scope["app"].state.service}
-            for name, validator in validators.items():
-                try:
-                    if name == "body":
-                        raw = pydantic_core.from_json(body)
-                    elif name == "query":
-                        raw = _query(scope["query_string"], repeatable)
-                    else:
-                        raw = unquote(scope["path_params"][name], errors="strict")
-                    arguments[name] = validator(raw)
-                except ValidationError as error:
-                    raise FmrecError(_describe(name, error.errors(include_input=False))) from error
-                except ValueError as error:
-                    raise FmrecError(f"{name} is not valid {'JSON' if name == 'body' else 'UTF-8'}: {error}") from error
-            return arguments
-
-        def answer(arguments: dict[str, Any]) -> Response:
-            return reply(endpoint(**arguments), status)
-
-        async def handle(request: Request) -> Response:
-            try:
-                body = await _json_body(request) if "body" in validators else b""
-                # The event loop does small jobs itself, since a thread costs more than they do.
-                heavy = len(body) > _HEAVY_BODY
-                arguments = (
-                    await run_in_threadpool(validate, request.scope, body) if heavy else validate(request.scope, body)
-                )
-                if not waits and arguments["service"].behind():
-                    await run_in_threadpool(arguments["service"].sync)
-                if waits:
-                    return reply(await endpoint(**arguments), status)
+    async def __call__(self, scope: Scope, path: Mapping[str, str], receive: Receive, send: Send) -> None:
+        service = self._service
+        try:
+            body = await _json_body(scope, receive) if "body" in self._validators else b""
+            # The event loop does small jobs itself, since a thread costs more than they do.
+            heavy, sent = len(body) > _HEAVY_BODY, (path, scope["query_string"], body)
+            arguments = await run_in_threadpool(self._validate, *sent) if heavy else self._validate(*sent)
+            if self._waits:
+                content = await self._endpoint(**arguments)
+            else:
+                if service.behind():
+                    await run_in_threadpool(service.sync)
                 page = arguments.get("query") or arguments.get("body")
-                if heavy or always_slow or getattr(page, "n", 0) + getattr(page, "offset", 0) > _HEAVY_COUNT:
-                    return await run_in_threadpool(answer, arguments)
-                return answer(arguments)
-            except Unavailable as error:
-                return reply({"detail": str(error)}, 503, {"Retry-After": "2"})
-            except FmrecError as error:
-                return reply({"detail": str(error)}, _STATUS.get(type(error), 422))
-            except ClientDisconnect:
-                return reply(None, 400)
-
-        return handle
-
-
-async def _json_body(request: Request) -> bytes:
-    kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
-    if kind != "application/json":
-        raise FmrecError("the body must be JSON, sent with the header Content-Type: application/json")
-    too_large = f"the body is over {MAX_BODY_BYTES:,} bytes"
-    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
-        raise TooLarge(too_large)
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > MAX_BODY_BYTES:
-            raise TooLarge(too_large)
-    return bytes(body)
-
-
-def _query(raw: bytes, repeatable: set[str]) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    for name, value in parse_qsl(raw.decode(), keep_blank_values=True, errors="strict") if raw else ():
-        if name in repeatable:
-            found.setdefault(name, []).append(value)
+                if hasattr(page, "n"):
+                    heavy = heavy or service.large or page.n + page.offset > _HEAVY_COUNT  # type: ignore[union-attr]
+                content = (
+                    await run_in_threadpool(self._answer, arguments) if heavy or self._slow else self._answer(arguments)
+                )
+        except FmrecError as error:
+            await reply(send, _STATUS.get(type(error), 422), {"detail": str(error)})
         else:
-            found[name] = value
-    return found
+            await reply(send, self._status, content)
+
+    def _answer(self, arguments: Mapping[str, Any]) -> bytes:
+        return orjson.dumps(self._endpoint(**arguments))
+
+    def _validate(self, path: Mapping[str, str], query: bytes, body: bytes) -> dict[str, Any]:
+        arguments: dict[str, Any] = {"service": self._service}
+        for name, validator in self._validators.items():
+            try:
+                if name == "body":
+                    arguments[name] = validator.validate_python(pydantic_core.from_json(body))
+                elif name == "query":
+                    arguments[name] = validator.validate_python(self._query(query.decode()))
+                else:
+                    arguments[name] = validator.validate_python(unquote(path[name], errors="strict"))
+            except ValidationError as error:
+                raise FmrecError(_describe(name, error)) from error
+            except ValueError as error:
+                raise FmrecError(f"{name} is not valid {'JSON' if name == 'body' else 'UTF-8'}: {error}") from error
+        return arguments
+
+    def _query(self, text: str) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for field in filter(None, text.split("&")):
+            name, _, value = field.partition("=")
+            name, value = unquote_plus(name, errors="strict"), unquote_plus(value, errors="strict")
+            if name in self._repeatable:
+                found.setdefault(name, []).append(value)
+            else:
+                found[name] = value
+        return found
 
 
-def _describe(part: str, errors: Iterable[pydantic_core.ErrorDetails]) -> str:
+async def _json_body(scope: Scope, receive: Receive) -> bytes:
+    headers = dict(scope["headers"])
+    if headers.get(b"content-type", b"").partition(b";")[0].strip().lower() != b"application/json":
+        raise FmrecError("the body must be JSON, sent with the header Content-Type: application/json")
+    body, declared = b"", int(headers.get(b"content-length", 0))
+    while max(declared, len(body)) <= MAX_BODY_BYTES:
+        message = await receive()
+        if message["type"] == "http.disconnect":
+            raise FmrecError("the client left before sending the whole body")
+        body += message.get("body", b"")
+        if not message.get("more_body") and len(body) <= MAX_BODY_BYTES:
+            return bytes(body)
+    raise _TooLarge(f"the body is over {MAX_BODY_BYTES:,} bytes")
+
+
+def _describe(part: str, error: ValidationError) -> str:
     """Names each field, and never repeats the input."""
-    lines = []
-    for error in list(errors)[:_ERRORS_SHOWN]:
-        path = list(error["loc"])
-        path = path[1:] if path and path[0] in ("one", "many") else path
-        lines.append(f"{'.'.join(str(step)[:60] for step in path) or part}: {error['msg']}")
-    return "; ".join(lines)
+    problems = [(list(each["loc"]), each["type"], each["msg"]) for each in error.errors(include_input=False)]
+    if problems[0][0][:1] == ["one"] and problems[-1][0][:1] == ["many"]:
+        # Both forms were tried. A batch was meant unless its key is missing.
+        single = any(path[0] == "many" and len(path) == 2 and kind == "missing" for path, kind, _ in problems)
+        problems = [(path[1:], kind, text) for path, kind, text in problems if (path[0] == "one") == single]
+    return "; ".join(
+        f"{'.'.join(str(step)[:60] for step in path) or part}: {text}" for path, _, text in problems[:_ERRORS_SHOWN]
+    )

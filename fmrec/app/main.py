@@ -7,9 +7,10 @@ from typing import Any
 from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
+from starlette.types import ASGIApp
 
 from fmrec import __version__
-from fmrec.app import console, reads, schemas, status, writes
+from fmrec.app import console, lean, reads, schemas, status, writes
 from fmrec.app.config import Config
 from fmrec.app.gate import Gate
 from fmrec.app.service import Service
@@ -21,7 +22,7 @@ _PROBLEMS: dict[int | str, dict[str, Any]] = {
 }
 
 
-def create_app(config: Config) -> FastAPI:
+def create_app(config: Config) -> ASGIApp:
     service = Service(config)
 
     @asynccontextmanager
@@ -43,13 +44,13 @@ def create_app(config: Config) -> FastAPI:
     for router in (reads.router, writes.router, status.router, status.plain, console.router):
         app.include_router(router)
     app.mount("/console", console.files)
-    app.add_middleware(Gate, config=config)
-    if config.cors_origins:
-        # Outermost, since a browser's preflight carries no key.
-        allowed: dict[str, Any] = {"allow_methods": ["*"], "allow_headers": ["*"], "expose_headers": ["X-Request-ID"]}
-        app.add_middleware(CORSMiddleware, allow_origins=config.cors_origins, **allowed)
     if config.api_key:
         spec = app.openapi()
         spec["components"]["securitySchemes"] = {"key": {"type": "apiKey", "in": "header", "name": "X-API-Key"}}
         spec["security"] = [{"key": []}]
-    return app
+    routes = [*reads.router.routes, *writes.router.routes, *status.router.routes]
+    gate = Gate(lean.Router(routes, service, fallback=app), config)
+    if not config.cors_origins:
+        return gate
+    # Outermost, since a browser's preflight carries no key.
+    return CORSMiddleware(gate, config.cors_origins, ["*"], ["*"], expose_headers=["X-Request-ID"])

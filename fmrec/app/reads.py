@@ -2,13 +2,15 @@
 
 from typing import Annotated, Any, cast
 
+import numpy as np
 from fastapi import APIRouter, Body, Depends, Path, Query
 
 from fmrec.app import metrics, schemas
-from fmrec.app.lean import LeanRoute, slow
+from fmrec.app.lean import slow
 from fmrec.app.service import Service as RealService
+from fmrec.recommender import Recommender
 
-# LeanRoute supplies the service; Depends only keeps it out of the OpenAPI spec.
+# lean.Router supplies the service; Depends only keeps it out of the OpenAPI spec.
 Service = Annotated[RealService, Depends(lambda: None)]
 PathId = Annotated[schemas.UrlId, Path()]
 _PAIR = {"user_id": 1, "item_id": 1197}
@@ -21,7 +23,7 @@ _LIST_EXAMPLES: Any = {
     "Ranking given items": {"value": {"user_id": 1, "candidates": [260, 858, 1197]}},
 }
 
-router = APIRouter(route_class=LeanRoute)
+router = APIRouter()
 
 
 @router.post("/predict", tags=["ratings"])
@@ -29,28 +31,35 @@ def predict(
     service: Service, body: Annotated[schemas.PredictRequest, Body(openapi_examples=_PREDICT_EXAMPLES)]
 ) -> schemas.PredictionReply | schemas.PredictionsReply:
     """The rating for one pair or many. An unknown user or item is flagged, and taken as an average one."""
-    recommender = service.recommender()
-    pairs: list[Any] = cast(Any, body).get("pairs", [body])
-    users, items = [pair["user_id"] for pair in pairs], [pair["item_id"] for pair in pairs]
-    plain = sum(map(len, pairs)) == 2 * len(pairs)
-    extras = [] if plain else [[pair.get(name) for pair in pairs] for name in ("timestamp", "context")]
-    found = recommender.predict_pairs(users, items, *extras, std=body.get("std", False))
-    columns = (users, items, found.values.tolist(), found.known_users.tolist(), found.known_items.tolist())
-    known = int((found.known_users & found.known_items).sum())
-    for counter, count in ((metrics.KNOWN_PAIRS, known), (metrics.FALLBACK_PAIRS, len(pairs) - known)):
-        if count:
-            counter.inc(count)
-    rows: list[Any] = [
-        {"user_id": user, "item_id": item, "rating": value, "known_user": known_user, "known_item": known_item}
-        for user, item, value, known_user, known_item in zip(*columns, strict=True)
-    ]
+    recommender, request = service.recommender(), cast(dict[str, Any], body)
+    rows = request.get("pairs", [request])
+    if len(request) == 2 and "pairs" not in request and (quick := recommender.predict_plain(**request)):
+        request["rating"], request["known_user"], request["known_item"] = quick
+        (metrics.KNOWN_PAIRS if quick[1] and quick[2] else metrics.FALLBACK_PAIRS).inc()
+    else:
+        _fill_in(recommender, rows, request.pop("std", False))
+    answer = {"predictions": rows} if "pairs" in request else request
+    answer["model_version"] = recommender.version
+    return cast(schemas.PredictionsReply, answer)
+
+
+def _fill_in(recommender: Recommender, rows: list[dict[str, Any]], std: bool) -> None:
+    """Turn validated pairs into predictions in place, which is far quicker than building new rows."""
+    users, items = [row["user_id"] for row in rows], [row["item_id"] for row in rows]
+    plain = sum(map(len, rows)) == 2 * len(rows)
+    extras = [] if plain else [[row.pop(name, None) for row in rows] for name in ("timestamp", "context")]
+    found = recommender.predict_pairs(users, items, *extras, std=std)
+    known = np.count_nonzero(found.known_users & found.known_items)
+    metrics.KNOWN_PAIRS.inc(int(known))
+    metrics.FALLBACK_PAIRS.inc(int(len(rows) - known))
+    columns = found.values.tolist(), found.known_users.tolist(), found.known_items.tolist()
+    for row, value, known_user, known_item in zip(rows, *columns, strict=True):
+        row["rating"], row["known_user"], row["known_item"] = value, known_user, known_item
     for row in rows if found.kind != "rating" else ():
         row[found.kind], row["rating"] = row["rating"], None
     if found.deviations is not None:
         for row, deviation in zip(rows, found.deviations.tolist(), strict=True):
             row["std"] = deviation
-    answer = {"predictions": rows} if "pairs" in body else rows[0]
-    return cast(schemas.PredictionsReply, answer | {"model_version": recommender.version})
 
 
 @router.get("/recommend/{user_id}", tags=["lists"])

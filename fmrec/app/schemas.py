@@ -7,7 +7,6 @@ from pydantic import (
     AliasChoices,
     BaseModel,
     ConfigDict,
-    Discriminator,
     Field,
     GetPydanticSchema,
     Tag,
@@ -47,11 +46,7 @@ Timestamp = Annotated[
 Context = Annotated[dict[Text, Id | None], Field(max_length=MAX_LABELS)]
 AttributeValue = Text | Number | Labels | None
 STRICT = ConfigDict(extra="forbid")
-
-
-def one_or_many(key: str) -> Discriminator:
-    """Tells a batch by its key, so that an error is about the form that was meant."""
-    return Discriminator(lambda body: "many" if isinstance(body, dict) and key in body else "one")
+_IN_TURN = Field(union_mode="left_to_right")
 
 
 @with_config(STRICT)
@@ -75,7 +70,7 @@ class Pairs(TypedDict):
     std: NotRequired[Annotated[bool, Field(strict=True)]]
 
 
-PredictRequest = Annotated[Annotated[OnePair, Tag("one")] | Annotated[Pairs, Tag("many")], one_or_many("pairs")]
+PredictRequest = Annotated[Annotated[OnePair, Tag("one")] | Annotated[Pairs, Tag("many")], _IN_TURN]
 
 
 @with_config(STRICT)
@@ -91,7 +86,7 @@ class Ratings(TypedDict):
     ratings: Annotated[list[Rating], Field(max_length=MAX_BATCH, fail_fast=True)]
 
 
-RatingsRequest = Annotated[Annotated[Rating, Tag("one")] | Annotated[Ratings, Tag("many")], one_or_many("ratings")]
+RatingsRequest = Annotated[Annotated[Rating, Tag("one")] | Annotated[Ratings, Tag("many")], _IN_TURN]
 
 
 class _ItemFields(TypedDict, total=False, extra_items=AttributeValue):  # type: ignore[call-arg]
@@ -224,6 +219,7 @@ class ModelReply(Versioned):
     settings: dict[str, Any]
     metrics: dict[str, Any] | None
     curves: dict[str, Any]
+    warm: dict[str, Any] | None
     genres: list[str]
     example: dict[str, str]
     last_retrain: dict[str, str] | None

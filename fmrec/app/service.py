@@ -16,6 +16,7 @@ from fmrec.store.feed import Feed
 from fmrec.store.models import ModelStore
 
 _POLLS_BEFORE_RETRYING = 40
+_LARGE_CATALOGUE = 200_000  # a list then takes long enough to hold up other requests
 
 
 class Service:
@@ -24,6 +25,7 @@ class Service:
         self._feed = Feed(config.database, config.scratch and config.scratch / "beacon")
         self.writer = Writer(self._feed)
         self.current: Recommender | None = None
+        self.large = False
         self.problems: dict[str, str] = {}
         self._refused, self._polls = "", 0
 
@@ -51,6 +53,7 @@ class Service:
 
         # One request's product is too small for BLAS's threads to help, and they spin while idle.
         with threadpool_limits(1, "blas"), closing(self._feed), closing(self.writer):
+            self._feed.watch()
             self._follow_pointer()
             if self.current is None:
                 self._fall_back()
@@ -105,6 +108,7 @@ class Service:
         recommender.recommend(user, history=[item])
         recommender.predict(user, item)
         self.current, self._refused = recommender, ""
+        self.large = len(recommender.shelf) > _LARGE_CATALOGUE
         log.info("Serving model %s", version)
 
     @contextmanager

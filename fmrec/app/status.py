@@ -6,13 +6,13 @@ from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from fmrec.app import metrics, schemas
-from fmrec.app.lean import LeanRoute, slow
+from fmrec.app.lean import slow
 from fmrec.app.reads import Service
 
 # The rest of a report holds paths on the training machine.
-_SHOWN = ("trained_at", "training_seconds", "data", "settings", "metrics", "curves")
+_SHOWN = ("trained_at", "training_seconds", "data", "settings", "metrics", "curves", "warm")
 
-router = APIRouter(route_class=LeanRoute, tags=["status"])
+router = APIRouter(tags=["status"])
 plain = APIRouter(tags=["status"])
 
 

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Body, Query
 from starlette.concurrency import run_in_threadpool
 
 from fmrec.app import metrics, schemas
-from fmrec.app.lean import LeanRoute, slow
+from fmrec.app.lean import slow
 from fmrec.app.reads import PathId, Service
 from fmrec.errors import FmrecError
 from fmrec.model.catalogue import item_features
@@ -25,7 +25,7 @@ _ITEM_EXAMPLES: Any = {
 }
 _CLOCK_SKEW = 86_400
 
-router = APIRouter(route_class=LeanRoute)
+router = APIRouter()
 
 
 @router.post("/ratings", tags=["ratings"])

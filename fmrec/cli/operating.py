@@ -16,10 +16,13 @@ from fmrec.cli import settings
 )
 @settings.keep
 @click.option("--force", is_flag=True, help="Train even if nothing changed, and publish even if it seems worse.")
+@settings.option("--fresh", "Validate and train from nothing, even if little has changed.", is_flag=True)
 @settings.stores
 @settings.reading
 @settings.fitting
-def retrain(data: str | None, schedule: str, keep: int, force: bool, models: str, database: str, **given: Any) -> None:
+def retrain(
+    data: str | None, schedule: str, keep: int, force: bool, fresh: bool, models: str, database: str, **given: Any
+) -> None:
     """Re-read the live model's source (or DATA), add stored ratings, and retrain.
 
     Options default to the live model's. The exit code is 0 if it published or had nothing to do,
@@ -38,7 +41,7 @@ def retrain(data: str | None, schedule: str, keep: int, force: bool, models: str
         return
     from fmrec.trainer import retrain as runner
 
-    outcome = runner.run(ModelStore(models), Feed(database), data, settings.training_options(given), keep, force)
+    outcome = runner.run(ModelStore(models), Feed(database), data, settings.training_options(given), keep, force, fresh)
     click.echo(f"{outcome.outcome}: {outcome.reason}", err=bool(code := runner.EXIT_CODES[outcome.outcome]))
     sys.exit(code)
 

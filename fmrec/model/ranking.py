@@ -12,6 +12,7 @@ import numpy as np
 from fmrec.arrays import Floats, Ints
 from fmrec.formula import FM
 from fmrec.model.attributes import Features
+from fmrec.model.bounds import Bounds
 
 # Seconds before the history's latest event: together, one page, one burst, one sitting, earlier.
 GAP_BOUNDS = np.array([1, 45, 300, 3600])
@@ -26,7 +27,7 @@ class RankingModel:
     The query's vectors are gates[gap, taste, lag] * history[item] for each of the last `window`
     events, `constant`, and user_features[feature]. An event's x is boosts[number of events], so that
     a short history still outweighs popularity. `item_features` places a new item: its rows are
-    [as a candidate, as a past event].
+    [as a candidate, as a past event]. `queries` holds each trained user's `query`, to save the time.
     """
 
     fm: FM
@@ -38,6 +39,8 @@ class RankingModel:
     user_features: Floats
     item_features: Floats
     new_item_weight: float
+    bounds: Bounds | None = None
+    queries: Floats | None = None
 
     def event_vectors(self, vectors: Floats, tastes: Ints, times: Ints) -> Floats:
         """Each event's x times its row of V, from its item's row of `history`. Events are oldest first."""

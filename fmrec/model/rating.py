@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
@@ -78,13 +79,16 @@ class Layout:
     def item_columns(self) -> slice:
         return slice(self.users + 1, self.users + 1 + self.items)
 
+    def pair(self, users: Any, items: Any) -> tuple[Any, Any]:
+        """The columns of user and item numbers, single or in arrays. UNKNOWN wraps round to the last."""
+        return users % (self.users + 1), items % (self.items + 1) + self.users + 1
+
     def columns(
         self, users: Ints, items: Ints, times: Ints | None = None, contexts: Mapping[str, Ints] | None = None
     ) -> Ints:
         """A row of columns for each pair, with -1 for none. All arguments hold numbers or UNKNOWN."""
         table = np.full((len(users), len(self.starts) - 1), UNKNOWN, np.int32)
-        table[:, 0] = users % (self.users + 1)
-        table[:, 1] = items % (self.items + 1) + self.starts[1]
+        table[:, 0], table[:, 1] = self.pair(users, items)
         found = [(contexts or {}).get(context.name) for context in self.contexts]
         if times is not None:
             for at, context in enumerate(self.contexts):
@@ -143,6 +147,10 @@ class RatingModel:
         fm, columns = self.predictor.fm, self.layout.item_columns
         return FM(fm.w0, fm.w[columns], fm.V[columns])
 
+    def predict(self, user: int, item: int) -> float:
+        fm, (row, column) = self.predictor.fm, self.layout.pair(user, item)
+        return float(self.predictor.link(fm.score_each(fm.w[row], fm.V[row], column)))
+
     def vector(self, column: int) -> Floats:
         """A column's [w, v]."""
         return np.concatenate([self.predictor.fm.w[column : column + 1], self.predictor.fm.V[column]])
@@ -150,6 +158,8 @@ class RatingModel:
     @staticmethod
     def place(by_attribute: Floats, features: Features) -> Floats:
         """[w, v] from attributes alone, by `user_features` or `item_features`."""
+        if not len(features.columns):
+            return np.asarray(by_attribute[-1])
         # A model trained on ids alone has no rows for attributes.
         used = features.columns < len(by_attribute) - 1
         return np.asarray(by_attribute[-1] + features.values[used] @ by_attribute[features.columns[used]])

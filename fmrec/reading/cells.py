@@ -25,6 +25,10 @@ def text(column: pl.Series) -> pl.Series:
     return column.cast(pl.String).str.strip_chars().replace(MISSING, None)
 
 
+def _on_all_threads(column: pl.Series, expression: pl.Expr) -> pl.Series:
+    return column.to_frame().lazy().select(expression).collect().to_series()
+
+
 def encode_ids(table: Table, name: str) -> tuple[pl.Series, pl.Series]:
     """The column's distinct ids, sorted, and each row's position among them (null if it has none)."""
     column = table.frame[name]
@@ -32,7 +36,7 @@ def encode_ids(table: Table, name: str) -> tuple[pl.Series, pl.Series]:
         raise FmrecError(f"{table.name}: column {name} holds lists or records, not ids")
     column = column if column.dtype.is_numeric() else column.cast(pl.String)
     # Only the distinct cells are cleaned, which is most of the speed of reading.
-    cells = column.unique().drop_nulls()
+    cells = _on_all_threads(column, pl.first().unique().drop_nulls())
     ids = text(cells)
     mangled = ids.str.contains(r"^\d\.\d+[eE]\+\d+$")
     if column.dtype.is_float():
@@ -51,7 +55,7 @@ def encode_ids(table: Table, name: str) -> tuple[pl.Series, pl.Series]:
     distinct = ids.unique().drop_nulls().sort()
     positions = ids.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32)
     if column.dtype == pl.String:
-        return distinct, positions.gather(column.cast(pl.Enum(cells)).to_physical())
+        return distinct, positions.gather(_on_all_threads(column, pl.first().cast(pl.Enum(cells)).to_physical()))
     return distinct, column.replace_strict(cells, positions, default=None, return_dtype=pl.Int32)
 
 
@@ -59,14 +63,14 @@ def numbers(column: pl.Series) -> pl.Series:
     """Finite numbers, with a decimal point or a decimal comma."""
     if not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
         column = column if column.dtype == pl.String else text(column)
-        plain = column.cast(pl.Float64, strict=False)
+        plain = _on_all_threads(column, pl.first().cast(pl.Float64, strict=False))
         column = plain if plain.null_count() == column.null_count() else _written_numbers(column)
     values = column.cast(pl.Float64)
     return values if values.is_finite().all() else values.set(~values.is_finite().fill_null(True), None)
 
 
 def _written_numbers(column: pl.Series) -> pl.Series:
-    cells = column.str.replace_all(r"[\s'$€£¥%]", "").str.replace("\u2212", "-")
+    cells = column.str.normalize("NFKC").str.replace_all(r"[\s'$€£¥%]", "").str.replace("\u2212", "-")
     # A comma before exactly three digits groups thousands, unless some cell shows that it is decimal.
     if cells.str.contains(r",(\d{1,2}|\d{4,})$|^-?0,|\.\d{3},").any():
         cells = cells.str.replace_all(r"\.(\d{3})\b", "$1").str.replace(",", ".")

@@ -29,7 +29,9 @@ def to_utf8(name: str, raw: bytes, encoding: str | None) -> bytes:
     if raw.isascii():
         return raw
     known = ["utf_8", "utf_16", "cp1252"]
-    match = charset_normalizer.from_bytes(raw, cp_isolation=known, threshold=1, preemptive_behaviour=False).best()
+    matches = charset_normalizer.from_bytes(raw, cp_isolation=known, threshold=1e9, preemptive_behaviour=False)
+    # Its own ranking can take UTF-8 for Windows-1252. Text is all but never valid UTF-8 by chance.
+    match = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
     if match is None:
         raise FmrecError(f"{name} is not UTF-8, UTF-16 or Windows-1252 text: name its --encoding")
     return str(match).encode()
@@ -47,7 +49,8 @@ def read(name: str, data: bytes, hints: Sequence[str], quoted: bool = True) -> T
         data, text = data.replace(b"::", _UNIT.encode()), text.replace("::", _UNIT)
     elif delimiter == " ":
         data, text = re.sub(rb"(?m)^ +", b"", data), re.sub(r"(?m)^ +", "", text)
-    regular = b'"' not in data or (quoted and _quoting(delimiter).fullmatch(data) is not None)
+    marked = b'"' in data
+    regular = not marked or (quoted and _quoting(delimiter).fullmatch(data) is not None)
     # Programs that write tabs or pipes seldom quote, so there a stray mark is part of the text.
     quoted = quoted and (regular or delimiter in ",; ")
     head = [row for row, _ in islice(_rows(text, delimiter, quoted, strict=False), grid.HEAD)]
@@ -60,7 +63,7 @@ def read(name: str, data: bytes, hints: Sequence[str], quoted: bool = True) -> T
 
     skipped = next(islice(_rows(text, delimiter, quoted, strict=False), start - 1, None))[1] if start else 0
     body = pl.read_csv(
-        data, has_header=False, separator=delimiter, quote_char='"' if quoted else None, schema=schema,
+        data, has_header=False, separator=delimiter, quote_char='"' if quoted and marked else None, schema=schema,
         skip_lines=skipped, missing_columns="insert", truncate_ragged_lines=True, raise_if_empty=False,
     )  # fmt: skip
 
@@ -68,7 +71,7 @@ def read(name: str, data: bytes, hints: Sequence[str], quoted: bool = True) -> T
         breaks = body.head(row).select(pl.all().str.count_matches("\n", literal=True).sum())
         return f"line {skipped + row + 1 + sum(breaks.row(0))}"
 
-    pad = not data.isascii() or any(mark in data for mark in (b" ", b'"', b"\t") if mark != delimiter.encode())
+    pad = marked or not data.isascii() or any(mark in data for mark in (b" ", b"\t") if mark != delimiter.encode())
     return grid.table(name, body, header, columns, place, pad)
 
 

@@ -49,7 +49,10 @@ def read(table: Table, role: str, key: str | None, known: pl.Series) -> Entities
         raise FmrecError(f"no column of {table.name} holds the ratings' {role} ids, such as {known[0]!r}")
 
     rows = table.frame.drop(name).with_columns(numbers.alias(ROW)).drop_nulls(ROW).unique(ROW, keep="last").sort(ROW)
-    columns = {column.name: column for column in rows.drop(ROW)}
+    # A spreadsheet's total row, or a Markdown fence, is nothing to recommend.
+    real = ids.is_in(known.implode()) | ~ids.str.contains(r"(?i)^((grand )?total:?|sum|`+)$")
+    ids, composed = ids.filter(real), pl.col(pl.String).str.normalize("NFC").str.replace_all("\u00a0", " ")
+    columns = rows.filter(real).drop(ROW).with_columns(composed).to_dict()
     if role == "item":
         columns = _with_title_and_genres(columns, table.header)
     return inferred(ids, columns, role)

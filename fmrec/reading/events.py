@@ -101,13 +101,27 @@ class Events:
 
     def ordered(self) -> "Events":
         """By user, then time. Ties go by a hash of the pair, so the file's order changes nothing."""
-        users, items = self.users.numbers, self.items.numbers
-        ties = (items.astype(np.uint32) + users.astype(np.uint32) * np.uint32(40_503)) * np.uint32(2_654_435_761)
-        ties = (ties ^ (ties >> 15)) * np.uint32(2_246_822_519)
-        keys = [users, *([] if self.times is None else [self.times]), ties]
-        keys += [column.numbers for column in self.context.values()]
-        frame = pl.DataFrame({str(at): key for at, key in enumerate(keys)})
-        return self.take(frame.select(pl.arg_sort_by(frame.columns)).to_series().to_numpy())
+        users, keys = self.users.numbers.astype(np.uint64), self.items.numbers.astype(np.uint64)
+        keys += users << 32
+        for _ in range(2):
+            keys *= np.uint64(0x9E3779B97F4A7C15)
+            keys ^= keys >> 32
+        # One 64-bit key sorts several times faster than three: the user, the time, and as much hash as fits.
+        if self.times is not None:
+            elapsed = (self.times - self.times.min()).view(np.uint64)
+            bits = max(int(elapsed.max()).bit_length(), 1)
+            keys >>= bits
+            keys |= elapsed << (64 - bits)
+        bits = len(self.users.ids).bit_length()
+        keys >>= bits
+        keys |= users << (64 - bits)
+        order = pl.Series(keys).arg_sort().to_numpy(writable=True)
+        equal = np.flatnonzero(np.diff(keys[order]) == 0)
+        if len(equal):
+            rows = order[places := np.union1d(equal, equal + 1)]
+            rest = [column.numbers[rows] for column in (*self.context.values(), self.items)]
+            order[places] = rows[np.lexsort([*rest, *([] if self.times is None else [self.times[rows]]), keys[rows]])]
+        return self.take(order)
 
     def dated(self) -> "Events":
         """With a time for every row or for none: an undated row counts as older than all others."""

@@ -47,7 +47,8 @@ def _from_text(written: pl.Series, order: str | None) -> pl.Series:
     if found.count() == written.count():
         return found
     tidy = (
-        written.str.replace(r"^(Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,?\s+", "")
+        written.str.normalize("NFKC")
+        .str.replace(r"^(Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,?\s+", "")
         .str.replace(r"(\d)T(\d)", "$1 $2")
         .str.replace_all(r"(,|\s|\bat\b)+", " ")
         .str.replace(r"\s?(Z|UTC|GMT)$", "")

@@ -55,11 +55,17 @@ def recommend(
         a, p = _rating_query(profile, context)
     elif sort == "rating":
         raise FmrecError("sort=rating needs a rating FM, and this model was trained without one")
-    by_rating = sort == "rating" or (not model.ranking and profile.source != "popular")
-    scores = shelf.rated.score_all(a, p) if by_rating and not model.ranking else _scores([profile])[0]
-    keys = _trusted_first(shelf, shelf.rated.score_all(a, p)) if by_rating else scores
-    seen = None if include_seen else profile.history.items
-    numbers = selection.page(shelf, keys, filters, seen, n, offset, diversity)
+    seen, exact = None if include_seen else profile.history.items, None
+    if sort == "score" and profile.source == "popular":
+        keys = scores = shelf.popularity.copy()
+    elif sort == "score" and model.ranking:
+        keys, exact = shelf.candidates.keys(profile.ranking_query, model.ranking.bounds)
+        scores = keys
+    else:
+        scores = shelf.rated.score_all(a, p)
+        keys = _trusted_first(shelf, scores)
+        scores = _scores([profile])[0] if model.ranking else scores
+    numbers = selection.page(shelf, keys, filters, seen, n, offset, diversity, exact)
     found = Recommendations(entries(shelf, numbers, scores[numbers]))
     if model.rating:
         predicted = model.rating.predictor.link(shelf.rated[numbers].score_each(a, p, slice(None))).tolist()
@@ -108,7 +114,7 @@ def _rating_query(profile: Profile, context: Mapping[str, object] | None) -> tup
     rating, user = profile.model.rating, profile.rating_vector
     assert rating
     a, p = user[0], user[1:]
-    for column in rating.layout.context_columns({name: as_id(value) for name, value in (context or {}).items()}):
+    for column in rating.layout.context_columns({k: as_id(v) for k, v in context.items()}) if context else ():
         w, v = rating.predictor.fm.w[column], rating.predictor.fm.V[column]
         a, p = a + w + p @ v, p + v
     return a, p

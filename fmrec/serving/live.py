@@ -78,6 +78,14 @@ class Live:
             cached = self._profiles[user_id] = changes, self._changed_profile(user_id, changes, shelf)
         return cached[1]
 
+    def unchanged_number(self, user_id: str) -> int | None:
+        """A user's number or UNKNOWN, unless something about them has been stored since training."""
+        return (
+            None
+            if not self.synced or user_id in self._ledger.users
+            else self.model.users.ids.index.get(user_id, UNKNOWN)
+        )
+
     def numbers(self, user_ids: Sequence[str]) -> tuple[Ints, list[Profile]]:
         """Users' numbers. One with changes is numbered past the trained users, by its place in the list."""
         trained, changed = self.model.users.ids, self._ledger.users

@@ -61,8 +61,11 @@ class Profile:
 
     @cached_property
     def ranking_query(self) -> Floats:
-        assert self.model.ranking
-        return self.model.ranking.query(self.recent_events(self.model.ranking)[1], self.features)
+        ranking = self.model.ranking
+        assert ranking
+        if ranking.queries is not None and self.user != UNKNOWN and not self.changed:
+            return np.asarray(ranking.queries[self.user])
+        return ranking.query(self.recent_events(ranking)[1], self.features)
 
     @cached_property
     def rating_vector(self) -> Floats:
@@ -82,13 +85,13 @@ class Profile:
         y = targets(rated.ratings, rating.task, self.model.scale)
         prior = rating.user_priors[-1 if len(self.features.columns) else 0]
         start = rating.place(rating.user_features, self.features)
-        return fold_in.solve(
-            rating.predictor, prior, start, self.shelf.rated[rated.items], y, rating.task == "regression"
-        )
+        return fold_in.solve(rating.predictor, prior, start, self.shelf.rated[rated.items], y)
 
 
 def extended(history: History, later: History, replacing: Bools) -> History:
     """Both together, by time if all have one. Where `replacing` marks a rating, only its item's latest stays."""
+    if not len(history.items) and len(set(later.items.tolist())) == len(later.items):
+        return later
     timed = all(len(part.times) == len(part.items) for part in (history, later))
     items, ratings, times = (np.concatenate(pair) for pair in zip(history, later, strict=True))
     order = times.argsort(kind="stable") if timed else np.arange(len(items))
@@ -110,13 +113,15 @@ def plain(rating: np.floating[Any]) -> float | None:
 
 def posted(entries: Sequence[Any], shelf: Shelf, scale: Scale | None) -> tuple[History, list[str]]:
     """A history given as item ids or {item_id, rating?} mappings, and the ids in it that are unknown."""
-    entries = [entry if isinstance(entry, Mapping) else {"item_id": entry} for entry in entries]
+    entries = [entry if isinstance(entry, dict | Mapping) else {"item_id": entry} for entry in entries]
     ids = [as_id(entry["item_id"]) for entry in entries]
     given = [entry.get("rating") for entry in entries]
     for rating in given:
         check_rating(rating, scale)
     history = History(shelf.numbers(ids), np.array(given, np.float32), NO_HISTORY.times)
     known = history.items != UNKNOWN
+    if known.all():
+        return history, []
     return history.part(known), [id_ for id_, found in zip(ids, known, strict=True) if not found]
 
 

@@ -1,6 +1,6 @@
 """From a score for every item to a page of them. Every list goes through here."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,7 @@ from fmrec.arrays import Floats, Ints
 from fmrec.serving.shelf import Shelf
 
 _OUT = -np.inf
+_STRIDE, _FIRST_SCORED = 64, 256
 _POOL = 100  # diversity reorders fixed runs of this many, so that pages agree with each other
 
 
@@ -22,9 +23,13 @@ class Filters:
 
 
 def page(
-    shelf: Shelf, keys: Floats, filters: Filters, seen: Ints | None, n: int, offset: int = 0, diversity: float = 0
-) -> Ints:
-    """Item numbers by descending key, ties by number. `keys` is overwritten."""
+    shelf: Shelf, keys: Floats, filters: Filters, seen: Ints | None, n: int, offset: int = 0, diversity: float = 0,
+    exact: Callable[[Ints], Floats] | None = None,
+) -> Ints:  # fmt: skip
+    """Item numbers by descending key, ties by number. `keys` is overwritten.
+
+    With `exact`, the keys are upper bounds, and it gives the true ones.
+    """
     if seen is not None:
         keys[seen] = _OUT
     if len(shelf.hidden):
@@ -37,10 +42,11 @@ def page(
     if filters.candidates is not None:
         numbers = shelf.numbers(filters.candidates)
         _keep_only(keys, numbers[numbers >= 0])
+    count = -(-(offset + n) // _POOL) * _POOL if diversity else offset + n
+    ranked = _top_within_bounds(keys, count, exact) if exact else top(keys, count)
     if not diversity:
-        return top(keys, offset + n)[offset:]
+        return ranked[offset:]
     first = offset // _POOL * _POOL
-    ranked = top(keys, -(-(offset + n) // _POOL) * _POOL)
     pools = [
         _diversify(shelf, ranked[at : at + _POOL], keys, diversity, offset + n - at)
         for at in range(first, len(ranked), _POOL)
@@ -49,9 +55,27 @@ def page(
 
 
 def top(keys: Floats, count: int) -> Ints:
-    bar = np.partition(keys, -count)[-count] if count < len(keys) else _OUT
+    """The numbers of the largest finite keys."""
+    # In a large catalogue, a sample's bar is a quick and safe first cut.
+    sampled = len(keys) > _STRIDE * _STRIDE * max(count, 10)
+    sample = keys[::_STRIDE].copy() if sampled else keys.copy()
+    if count < len(sample):
+        sample.partition(-count)
+    bar = sample[-count] if count < len(sample) else _OUT
     chosen = (keys >= bar if bar > _OUT else keys > _OUT).nonzero()[0]
+    if sampled and len(chosen) < len(keys):
+        return chosen[top(keys[chosen], count)]
     return chosen[(-keys[chosen]).argsort(kind="stable")[:count]]
+
+
+def _top_within_bounds(keys: Floats, count: int, exact: Callable[[Ints], Floats]) -> Ints:
+    """Score the most promising items, and then only those whose bound could still beat them."""
+    likely = top(keys, max(count, _FIRST_SCORED))
+    if len(likely) >= max(count, _FIRST_SCORED):
+        likely = (keys >= np.partition(exact(likely), -count)[-count]).nonzero()[0]
+    likely.sort()
+    keys[likely] = scores = exact(likely)
+    return likely[top(scores, count)]
 
 
 def _keep_only(keys: Floats, numbers: Ints) -> None:

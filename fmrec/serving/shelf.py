@@ -3,7 +3,7 @@
 import copy
 import json
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from fmrec.model.model import Model
 from fmrec.model.texts import UNKNOWN
 from fmrec.serving.vectors import Vectors
 
+_DECODED = 20_000
 _NONE = np.zeros(0, np.int64)
 
 
@@ -28,6 +29,8 @@ class Shelf:
         self.changed: dict[int, dict[str, Any]] = {}
         self._added: dict[str, int] = {}
         self._genre_numbers = {name.casefold(): at for at, name in enumerate(model.items.genre_names.tolist())}
+        columns = model.items.ids, model.items.titles, model.items.genres
+        self._texts = lru_cache(_DECODED)(lambda number: tuple(column[number] for column in columns))
         self._genres: dict[str, Ints] = {}
         if model.ranking:
             self.candidates = Vectors(model.ranking.fm)
@@ -83,9 +86,8 @@ class Shelf:
         """Id, title and genres."""
         if record := self.changed.get(number):
             return record["item_id"], record["title"], list(record["genres"])
-        catalogue = self.catalogue
-        genres = catalogue.genres[number]
-        return catalogue.ids[number], catalogue.titles[number], genres.split(GENRE_SEPARATOR) if genres else []
+        item_id, title, genres = self._texts(number)
+        return item_id, title, genres.split(GENRE_SEPARATOR) if genres else []
 
     def record(self, number: int) -> dict[str, Any]:
         """All that is known of an item."""

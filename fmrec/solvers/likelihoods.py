@@ -61,6 +61,12 @@ class Probit(Gaussian):
         self._chunks = spans(len(y), _CHUNK)
         self._rngs = rng.spawn(len(self._chunks))
 
+    def stretch(self, mean: float, deviation: float) -> None:
+        """The first cuts suit a standard normal z; make them suit this one."""
+        for values in (self.cuts, self.z, self.e):
+            values *= deviation
+            values += mean
+
     def draws(self) -> list[Task]:
         return [partial(self._draw_latent, *pair) for pair in zip(self._chunks, self._rngs, strict=True)]
 

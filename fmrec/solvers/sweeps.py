@@ -42,7 +42,11 @@ class ALS:
             self.likelihood = Gaussian(y, self._rng.spawn(1)[0])
         else:
             self.likelihood = Probit(y, self._rng.spawn(1)[0], ordinal=settings.task == "ordinal")
-        self.likelihood.e -= self.parameters.fm().score(design.X)
+        scores = self.parameters.fm().score(design.X)
+        if start and isinstance(self.likelihood, Probit) and settings.task == "ordinal":
+            self.likelihood.stretch(float(scores.mean()), float(np.sqrt(1 + scores.var())))
+        self.likelihood.e -= scores
+        del scores
         self._columns = Columns(design, self.parameters, self.likelihood.e, self.likelihood.scale, team)
 
     def step(self) -> None:
@@ -85,6 +89,10 @@ class MCMC(ALS):
         self._sums = [np.zeros(1), np.zeros(design.noisy), np.zeros(len(self.likelihood.cuts))]
         for block in (self.parameters.columns, *self.parameters.sides):
             block.draw_noise(1.0)
+        # Priors that do not yet fit a given start would pull it apart.
+        for _ in range(_PLAIN_SWEEPS if start else 0):
+            team.run([*self._side_draws(1.0, 1.0), *self.likelihood.draws()])
+            self.parameters.columns.draw_prior()
 
     def step(self) -> None:
         parameters, likelihood = self.parameters, self.likelihood
@@ -98,19 +106,24 @@ class MCMC(ALS):
         if cuts_due and self._settings.task == "ordinal" and isinstance(likelihood, Probit):
             likelihood.draw_cuts()
 
-        def refresh(block: Block, update: Task) -> None:
-            update()
-            block.draw_prior()
-            block.draw_noise(following)
-
         # Given the columns, all of these are independent. Longest first.
-        sides = zip(parameters.sides, parameters.side_updates(relax), strict=True)
-        tasks: list[Task] = [partial(refresh, *pair) for pair in sides]
+        tasks = self._side_draws(relax, following)
         if self._sweep > self._burn_in:
             tasks.insert(0, self._recorder())
         tasks += [partial(parameters.columns.draw_noise, following), *likelihood.draws()]
         self._team.run(tasks)
         parameters.columns.draw_prior()
+
+    def _side_draws(self, relax: float, following: float) -> list[Task]:
+        def draw(block: Block, update: Task) -> None:
+            update()
+            block.draw_prior()
+            block.draw_noise(following)
+
+        return [
+            partial(draw, *pair)
+            for pair in zip(self.parameters.sides, self.parameters.side_updates(relax), strict=True)
+        ]
 
     def _recorder(self) -> Callable[[], None]:
         """Note this sweep's sample; the task returned does the costly part."""

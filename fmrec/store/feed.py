@@ -1,5 +1,6 @@
 """A cheap handle on the rating database, which knows when it has been written to."""
 
+import mmap
 import os
 import secrets
 from collections.abc import Iterator, Sequence
@@ -40,6 +41,7 @@ class Feed:
         )
         self._url = f"sqlite:///{self.file}" if self.file else name.replace("postgresql://", "postgresql+psycopg://", 1)
         self._beacon = f"{self.file}-beacon" if self.file else beacon and str(beacon)
+        self._mapped: mmap.mmap | None = None
 
     @cached_property
     def database(self) -> "Database":
@@ -65,8 +67,19 @@ class Feed:
                 stack.enter_context(lock)
             yield lock.is_locked
 
+    def watch(self) -> None:
+        """Map the beacon into memory, for a process that checks it at every request."""
+        with suppress(OSError, ValueError):
+            Path(self._beacon or "").parent.mkdir(parents=True, exist_ok=True)
+            with Path(self._beacon or "").open("a+b") as beacon:
+                beacon.write(bytes(max(0, 8 - beacon.tell())))
+                beacon.flush()
+                self._mapped = mmap.mmap(beacon.fileno(), 8, access=mmap.ACCESS_READ)
+
     def signal(self) -> bytes:
         """Differs from an earlier one if a process on this machine has written since."""
+        if self._mapped:
+            return self._mapped[:]
         try:
             descriptor = os.open(self._beacon or "", os.O_RDONLY)
         except OSError:

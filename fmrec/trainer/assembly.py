@@ -1,13 +1,19 @@
 """The parts of a model that come straight from the data."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
 from fmrec.arrays import Floats
+from fmrec.model.bounds import Bounds
 from fmrec.model.catalogue import GENRE_SEPARATOR, Catalogue, searchable
+from fmrec.model.model import Model
 from fmrec.model.texts import Ids, Texts
 from fmrec.model.users import FeatureRows, Histories, Users
 from fmrec.reading.events import Events
+from fmrec.serving.profiles import Profile
+from fmrec.serving.shelf import Shelf
 from fmrec.trainer import features
 from fmrec.trainer.dataset import Dataset
 
@@ -51,3 +57,13 @@ def catalogue(dataset: Dataset, popularity: Floats) -> Catalogue:
         counts=np.bincount(dataset.events.items.numbers, minlength=len(items.ids)),
         popularity=popularity,
     )
+
+
+def with_shortcuts(model: Model) -> Model:
+    """Add what serving would otherwise work out at each request."""
+    if model.ranking is None:
+        return model
+    shelf, queries = Shelf(model), np.empty((len(model.users.ids), model.ranking.fm.V.shape[1]), np.float32)
+    for user in range(len(queries)):
+        queries[user] = Profile.trained(model, shelf, user).ranking_query
+    return replace(model, ranking=replace(model.ranking, bounds=Bounds.of(model.ranking.fm), queries=queries))

@@ -47,7 +47,9 @@ def user_prior(
     users = users[:: 1 + len(users) // _USERS_REGRESSED]
     items = np.column_stack([fm.w[layout.item_columns], fm.V[layout.item_columns]])
     rated = [events.items.numbers[starts[user] : starts[user + 1]] for user in users]
-    summaries = np.array([fold_in.summary(items[numbers]) for numbers in rated])
+    # From part of each history: newcomers have few ratings, and the prior must not be too sure of them.
+    lengths = np.ceil(np.diff(starts)[users] ** np.random.default_rng(0).uniform(0.3, 1.3, len(users))).astype(int)
+    summaries = np.array([fold_in.summary(items[numbers[:n]]) for numbers, n in zip(rated, lengths, strict=True)])
     beyond = np.column_stack([fm.w[users], fm.V[users]]) - attributes[users] @ by_attribute[:-1] - by_attribute[-1]
     by_summary = regress(sparse.csr_array(summaries), beyond)
     residuals = beyond - summaries @ by_summary[:-1] - by_summary[-1]
@@ -59,7 +61,7 @@ def user_prior(
     covariance = explained
     for _ in range(_EM_STEPS):
         covariance = explained + np.linalg.inv(np.linalg.inv(covariance) + evidence).mean(axis=0)
-    return UserPrior(by_summary, np.linalg.inv(covariance))
+    return UserPrior(by_summary, covariance)
 
 
 def regress(X: Sparse, vectors: Floats) -> Floats:

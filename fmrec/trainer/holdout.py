@@ -6,6 +6,7 @@ import numpy as np
 
 from fmrec.arrays import Bools
 from fmrec.reading.events import Events
+from fmrec.trainer.dataset import Dataset
 
 _LAST = 5
 _NEWEST_SHARE = 0.03
@@ -24,6 +25,16 @@ class Holdout:
     train: Bools
     test: Bools
     newest: Bools
+
+
+def at_most(data: Dataset, rows: int, seed: int) -> Dataset:
+    """Whole users, picked at random, with about that many rows between them."""
+    chosen = np.random.default_rng(seed).random(len(data.users.ids)) < rows / len(data.events)
+    return (
+        data
+        if chosen.all() or not chosen.any()
+        else data.with_events(data.events.take(chosen[data.events.users.numbers]))
+    )
 
 
 def split(events: Events, seed: int) -> Holdout | None:

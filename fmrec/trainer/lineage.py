@@ -9,7 +9,7 @@ from fmrec.reading import download
 from fmrec.store.models import ModelStore
 from fmrec.trainer.dataset import Dataset
 
-_SAMPLED = 2000
+SAMPLED = 2000
 
 
 def is_public(source: str | None) -> bool:
@@ -27,7 +27,7 @@ def name(store: ModelStore | None, source: str | None, data: Dataset) -> str:
             return str(report["dataset"])
     own = [version for version, report in reports.items() if not is_public(report["dataset"])]
     try:
-        if store and own and len(shared_rows(store.load(own[0]), data)[0]) > _SAMPLED / 2:
+        if store and own and len(shared_rows(store.load(own[0]), data)[0]) > SAMPLED / 2:
             return str(reports[own[0]]["dataset"])
     except FmrecError:
         pass
@@ -37,7 +37,7 @@ def name(store: ModelStore | None, source: str | None, data: Dataset) -> str:
 def shared_rows(model: Model, data: Dataset) -> tuple[Ints, Ints]:
     """Of a fixed number of the model's events, those whose pair `data` has too: their rows and their users."""
     histories, events = model.users.histories, data.events
-    rows = np.random.default_rng(0).integers(len(histories.items), size=_SAMPLED)
+    rows = np.random.default_rng(0).integers(len(histories.items), size=SAMPLED)
     users = histories.starts.searchsorted(rows, "right") - 1
     theirs = ({id_: at for at, id_ in enumerate(table.ids)} for table in (data.users, data.items))
     (user_numbers, item_numbers), starts, found = theirs, events.starts(), []

@@ -34,6 +34,7 @@ from fmrec.trainer.options import Options
 from fmrec.trainer.ranking import popularity, recipes
 from fmrec.trainer.ranking.training_set import TrainingSet
 from fmrec.trainer.validation import Findings
+from fmrec.trainer.warm import Warm
 
 
 def train(
@@ -95,8 +96,10 @@ class Job:
         data = stored.without_deleted(data, ledger)
         return cls(data, stored.with_added(data, ledger), options, source, name, ledger.cursor)
 
-    def fit(self) -> Model:
+    def fit(self, warm: Warm | None = None) -> Model:
         data, options = self.data, rating_fit.with_task(self.options, self.data)
+        if warm and warm.live.rating and warm.live.rating.task != options.task:
+            warm = None
         started, described, settings = time.monotonic(), summary.of(data), dict[str, Any]()
         for line in summary.data_lines(described):
             log.info("%s", line)
@@ -105,15 +108,19 @@ class Job:
         rates, ranks = data.scale is not None and options.only != "ranking", options.only != "rating"
         rating = ranking = None
         with team(options.threads) as threads:
-            findings = validation.validate(data, options, rates, ranks, threads) if options.validate else Findings()
+            if warm:
+                findings = Findings.recorded(warm.live.report)
+            else:
+                findings = validation.validate(data, options, rates, ranks, threads) if options.validate else Findings()
             if rates:
                 options = replace(options, iterations=findings.iterations or options.iterations)
-                fitted = rating_fit.fit(data, options, label="Rating FM")
+                fitted = rating_fit.fit(data, options, label="Rating FM", warm=warm)
                 rating, settings["rating"] = fitted.model, fitted.summary
             training_set = TrainingSet.of(data)
             if ranks:
                 recipe = findings.recipe or recipes.default(training_set)
-                ranking = recipes.fit(training_set, recipe, options.seed, threads, "Ranking FM")
+                start = warm.ranking() if warm else None
+                ranking = recipes.fit(training_set, recipe, options.seed, threads, "Ranking FM", start)
                 settings["ranking"] = recipe.summary
         items = assembly.catalogue(data, popularity.shares(training_set, findings.trend))
         report = {
@@ -124,8 +131,9 @@ class Job:
             "dataset": self.name,
             "cursor": self.cursor,
             "data": described | {"fingerprint": data.fingerprint},
-            "settings": settings,
+            "settings": settings | {"trend": findings.trend},
+            "warm": warm and warm.record,
             "metrics": findings.metrics,
             "curves": findings.curves,
         }
-        return Model(assembly.users(data), items, data.scale, rating, ranking, report)
+        return assembly.with_shortcuts(Model(assembly.users(data), items, data.scale, rating, ranking, report))

@@ -1,5 +1,6 @@
 """Fits the rating FM and makes it ready to serve."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -18,9 +19,10 @@ from fmrec.solvers.settings import Settings
 from fmrec.trainer import cold_start, features, metrics, periods, rating_design
 from fmrec.trainer.dataset import Dataset
 from fmrec.trainer.options import Options, Penalty
+from fmrec.trainer.warm import SHARE_OF_PASSES, Warm
 
 _FIVE_STARS = 4.0  # the width of the scale that penalties and learning rates refer to
-_ROW_SWEEPS = 1.6e9  # the default number of passes falls once rows x passes would exceed this
+_ROW_SWEEPS = 3.2e9  # the default number of passes falls once rows x passes would exceed this
 _MOST_STEPS = 7
 _CURVE_POINTS = 20
 
@@ -72,7 +74,13 @@ def _by_group(penalty: Penalty, groups: list[str], default: float) -> float | li
     return [penalty.get(name, penalty.get("", default)) for name in groups]
 
 
-def fit(dataset: Dataset, options: Options, held_out: Events | None = None, label: str | None = None) -> RatingFit:
+def fit(
+    dataset: Dataset,
+    options: Options,
+    held_out: Events | None = None,
+    label: str | None = None,
+    warm: Warm | None = None,
+) -> RatingFit:
     """`held_out` gives the learning curve, and stops SGD early."""
     dataset, held_out = dataset.with_events(dataset.events.rated()), held_out and held_out.rated()
     events, scale = dataset.events, dataset.scale
@@ -104,6 +112,10 @@ def fit(dataset: Dataset, options: Options, held_out: Events | None = None, labe
             served, _ = finish(replace(predictor, draws=()))
             return metrics.error(served.link(served.fm.score_ones(columns)), truth, options.task)
 
+    start, iterations = None, settings.iterations
+    if warm:
+        start = warm.rating(layout).rescaled(1 / unit, -zero / unit)
+        settings = replace(settings, iterations=math.ceil(SHARE_OF_PASSES * iterations))
     descent = options.solver.startswith("sgd")
     result = fitting.fit(
         design,
@@ -112,8 +124,11 @@ def fit(dataset: Dataset, options: Options, held_out: Events | None = None, labe
         error=error,
         every=1 if descent else -(-settings.iterations // _CURVE_POINTS),
         label=label,
+        start=start,
     )
     predictor, (user_features, item_features) = finish(result.predictor)
+    groups = built.groups
+    del built, design  # the largest arrays of the run
     if options.features == "all" and events.times is not None:
         predictor, layout = periods.added(predictor, layout, rating_design.columns(layout, events), events.times, y)
     known = [attributes[0] * 0, attributes[0]] if attributes[0].nnz else [attributes[0]]
@@ -122,4 +137,6 @@ def fit(dataset: Dataset, options: Options, held_out: Events | None = None, labe
     shown = ["solver", "task", "factors", "init_stdev", "seed"]
     shown += ["l2_w", "l2_v"] * (options.solver != "mcmc") + ["learning_rate", "batch_size"] * descent
     summary = {name: np.asarray(getattr(settings, name)).tolist() for name in shown}
-    return RatingFit(model, summary | {"iterations": result.iterations, "groups": built.groups}, result.curve)
+    return RatingFit(
+        model, summary | {"iterations": iterations if warm else result.iterations, "groups": groups}, result.curve
+    )

@@ -13,6 +13,7 @@ from fmrec.store.models import ModelStore
 from fmrec.trainer import dataset, gate, lineage, pipeline, snapshots
 from fmrec.trainer.dataset import Dataset
 from fmrec.trainer.options import Options
+from fmrec.trainer.warm import Warm
 
 EXIT_CODES = {"published": 0, "unchanged": 0, "pinned": 0, "failed": 1, "refused": 3, "busy": 4}
 
@@ -22,15 +23,26 @@ class Outcome(NamedTuple):
     reason: str
 
 
-def run(store: ModelStore, feed: Feed, data: str | None, given: Mapping[str, Any], keep: int, force: bool) -> Outcome:
-    """`given` overrides the options that the live model was trained with. `force` overrides the checks."""
+def run(
+    store: ModelStore,
+    feed: Feed,
+    data: str | None,
+    given: Mapping[str, Any],
+    keep: int,
+    force: bool,
+    fresh: bool = False,
+) -> Outcome:
+    """`given` overrides the options that the live model was trained with. `force` overrides the checks.
+
+    Unless `fresh`, training starts from the live model if little has changed.
+    """
     store.live()
     with feed.exclusive(store.root) as alone:
         if not alone:
             return Outcome("busy", "another retrain is running")
         outcome = Outcome("failed", "it stopped unexpectedly; see its log")
         try:
-            outcome = _attempt(store, feed, data, given, force)
+            outcome = _attempt(store, feed, data, given, force, fresh)
             store.prune(keep)
         except (FmrecError, OSError, MemoryError) as error:
             outcome = Outcome("failed", str(error) or "out of memory")
@@ -40,7 +52,9 @@ def run(store: ModelStore, feed: Feed, data: str | None, given: Mapping[str, Any
     return outcome
 
 
-def _attempt(store: ModelStore, feed: Feed, data: str | None, given: Mapping[str, Any], force: bool) -> Outcome:
+def _attempt(
+    store: ModelStore, feed: Feed, data: str | None, given: Mapping[str, Any], force: bool, fresh: bool
+) -> Outcome:
     pointer = store.live()
     if pointer.pinned:
         return Outcome("pinned", f"{pointer.version} is pinned; `fmrec models unpin` lets retrains go on")
@@ -48,11 +62,11 @@ def _attempt(store: ModelStore, feed: Feed, data: str | None, given: Mapping[str
     source, name = live.report["source"], live.report["dataset"]
     # One's own data starts afresh after the sample; otherwise new DATA is a newer export of the same.
     moved = data is not None and naming.source_name(data) != source["data"]
-    fresh = moved and (lineage.is_public(name) or lineage.is_public(naming.source_name(data)))
-    options = Options.of(({} if fresh else source["options"]) | {k: v for k, v in given.items() if v is not None})
+    unrelated = moved and (lineage.is_public(name) or lineage.is_public(naming.source_name(data)))
+    options = Options.of(({} if unrelated else source["options"]) | {k: v for k, v in given.items() if v is not None})
     found, note = _read(store, name, source, data, options)
     source = pipeline.describe_source(data, options) | ({} if data else {"data": source["data"]})
-    name = options.dataset or (lineage.name(store, source["data"], found) if fresh else name)
+    name = options.dataset or (lineage.name(store, source["data"], found) if unrelated else name)
 
     job = pipeline.Job.of(found, options, source, name, feed)
     if name == live.report["dataset"] and live.report["cursor"] and not job.cursor and not force:
@@ -60,7 +74,8 @@ def _attempt(store: ModelStore, feed: Feed, data: str | None, given: Mapping[str
     if (job.data.fingerprint, source) == (live.report["data"]["fingerprint"], live.report["source"]) and not force:
         return Outcome("unchanged", "the data and the options are as they were" + note)
     related = name == live.report["dataset"]
-    candidate = job.fit()
+    alike = related and source["options"] == live.report["source"]["options"] and not fresh
+    candidate = job.fit(Warm.of(live, pointer.version, job.data) if alike else None)
     reasons = [*gate.faults(candidate), *(gate.objections(candidate, job.data, live) if related and not force else ())]
     if reasons:
         return Outcome("refused", f"the new model was refused: {'; '.join(reasons)}{note}")

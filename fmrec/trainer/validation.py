@@ -17,6 +17,8 @@ from fmrec.trainer.ranking import popularity, recipes
 from fmrec.trainer.ranking.recipes import Recipe
 from fmrec.trainer.ranking.training_set import TrainingSet
 
+_MOST_ROWS = 3_000_000
+
 
 @dataclass
 class Findings:
@@ -28,8 +30,17 @@ class Findings:
     metrics: dict[str, Any] | None = None
     curves: dict[str, list[dict[str, float]]] = field(default_factory=dict)
 
+    @classmethod
+    def recorded(cls, report: dict[str, Any]) -> "Findings":
+        rating, ranking = (report["settings"].get(name) for name in ("rating", "ranking"))
+        recipe = Recipe(**ranking) if ranking else None
+        return cls(
+            rating and rating["iterations"], recipe, report["settings"]["trend"], report["metrics"], report["curves"]
+        )
+
 
 def validate(data: Dataset, options: Options, rates: bool, ranks: bool, threads: Team) -> Findings:
+    data = holdout.at_most(data, _MOST_ROWS, options.seed)
     findings, split = Findings(), holdout.split(data.events, options.seed)
     if split is None:
         log.info("Too few rows to validate on, so the defaults stand")
@@ -47,7 +58,8 @@ def validate(data: Dataset, options: Options, rates: bool, ranks: bool, threads:
 
     if rates:
         fitted = rating_fit.fit(part, options, held_out=test, label="Validating the rating FM")
-        model, findings.iterations = (replace(model, rating=fitted.model), fitted.summary["iterations"])
+        model = replace(model, rating=fitted.model)
+        findings.iterations = fitted.summary["iterations"] if options.solver.startswith("sgd") else None
         findings.curves["rating"] = [asdict(point) for point in fitted.curve]
     lists = evaluation.ListTest(Recommender(model), test)
     if ranks and lists.user_ids:

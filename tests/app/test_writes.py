@@ -52,7 +52,7 @@ def test_a_new_user_counts_on_the_very_next_request_everywhere(live, trained):
     assert liked["known_user"]
     assert liked["rating"] > other["rating"] + 1
     assert library.recommend("ada", 4) == found["items"]
-    assert library.predict("ada", 14) == liked["rating"]
+    assert library.predict("ada", 14) == pytest.approx(liked["rating"])
     printed = fmrec("recommend", "ada", "--models", trained / "models", cwd=live.folder).stdout
     assert printed.splitlines()[1].split(",")[2] == found["items"][0]["item_id"]
     for _ in range(30):
@@ -115,7 +115,7 @@ def test_deleting_a_trained_rating_or_user_stops_it_being_served(live, trained):
     live.delete("/users/9")
     assert history(live, "9") == []
     assert listed(live, "9")["items"] == listed(live, "nobody")["items"]
-    assert predicted(live, "9", 1) | {"user_id": ""} == predicted(live, "nobody", 1) | {"user_id": ""}
+    assert predicted(live, "9", 1) | {"user_id": ""} == pytest.approx(predicted(live, "nobody", 1) | {"user_id": ""})
     assert live.get("/explain/9/1").json()["contributions"] == []
     assert not any(b"a-secret-item" in file.read_bytes() for file in (live.folder / "data").iterdir())
     users = [

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -5,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fmrec import FmrecError
+from fmrec import FmrecError, Recommender
 from fmrec.formula import FM
 from fmrec.model.scale import tastes
 from fmrec.serving import selection
@@ -40,6 +42,19 @@ def rating_only():
     return train(
         planted.ratings(), None, items=planted.items(), only="rating", factors=6, iterations=40, validate=False
     )
+
+
+@pytest.fixture(scope="module")
+def large():
+    """45,000 items, without and with the bounds that spare scoring them all."""
+    rng = np.random.default_rng(0)
+    rows = pl.DataFrame(
+        {"user": np.arange(60_000) // 20, "item": rng.zipf(1.1, 60_000) % 45_000, "time": range(60_000)}
+    )
+    items = pl.DataFrame({"item": range(45_000), "genres": planted.GENRES * 11_250})
+    bounded = train(rows, None, items=items, validate=False)
+    assert bounded.model.ranking.bounds
+    return Recommender(replace(bounded.model, ranking=replace(bounded.model.ranking, bounds=None))), bounded
 
 
 @pytest.fixture(params=["recommender", "ordered", "rating_only"])
@@ -144,6 +159,39 @@ def test_filters_hold_and_pages_neither_repeat_nor_skip(
     ] == whole
 
 
+@given(
+    seed=st.integers(0, 99),
+    n=st.integers(1, 300),
+    genre=st.sampled_from([(), "Drama"]),
+    diversity=st.sampled_from([0, 0.5]),
+)
+def test_bounds_leave_a_large_catalogues_lists_exact(large, seed, n, genre, diversity):
+    plain, bounded = large
+    options = {
+        "history": [seed, 500 + seed],
+        "n": n,
+        "genre": genre,
+        "diversity": diversity,
+        "offset": seed % 3,
+        "exclude": [seed + 1],
+    }
+    expected, found = plain.recommend(**options), bounded.recommend(**options)
+    assert [entry["score"] for entry in found] == pytest.approx([entry["score"] for entry in expected], abs=1e-4)
+    assert len(found) == n
+    assert ids(bounded.recommend(history=[seed], candidates=[7, 8])) == ids(
+        plain.recommend(history=[seed], candidates=[7, 8])
+    )
+
+
+@given(st.integers(0, 99), st.integers(1, 12))
+def test_top_equals_a_full_sort(seed, count):
+    rng = np.random.default_rng(seed)
+    keys = np.where(rng.random(60_000) < [1, 0.5, 1e-4][seed % 3], rng.integers(0, 10 ** (seed % 5), 60_000), -np.inf)
+    assert selection.top(keys, count).tolist() == [
+        at for at in np.argsort(-keys, kind="stable")[:count] if keys[at] >= 0
+    ]
+
+
 def test_ties_break_by_item_number():
     assert selection.top(np.array([1, 2, 2, -np.inf, 2, 0]), 2).tolist() == [1, 2]
 
@@ -204,7 +252,7 @@ def test_search(recommender, query, expected):
 def test_unknown_ids_are_flagged_and_integers_mean_their_text(recommender):
     found = recommender.predict_pairs(["7", "007", "7"], ["3", "3", "03"], std=True)
     assert (found.known_users.tolist(), found.known_items.tolist()) == ([True, False, True], [True, True, False])
-    assert found.values[0] == recommender.predict(7, 3) == recommender.predict(np.int64(7), 3.0)
+    assert pytest.approx(found.values[0]) == recommender.predict(7, 3) == recommender.predict(np.int64(7), 3.0)
     assert found.deviations[1] > found.deviations[0]
     assert recommender.recommend(history=["x", 1], candidates=[2, "y"]).unknown_items == ["x", "y"]
 

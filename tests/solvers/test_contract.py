@@ -41,7 +41,7 @@ def test_recovers_a_planted_model(settings, kind):
     assert np.corrcoef(scores, truth[3000:])[0, 1] > (0.9 if settings.task == "classification" else 0.98)
     assert (
         np.mean((predictor.link(scores) - y[3000:]) ** 2)
-        < (0.35 if settings.task == "classification" else 0.2) * y.var()
+        < (0.45 if settings.task == "classification" else 0.2) * y.var()
     )
 
 

@@ -81,9 +81,9 @@ def test_context_shifts_a_prediction_and_a_missing_one_is_the_average():
 def test_a_time_outside_the_training_range_does_no_harm(context):
     rows = planted.ratings()
     model, (user, item, _, time) = train(rows, **RATING, context=context), rows.row(0)
-    assert model.predict(user, item, timestamp=time) != model.predict(user, item)
+    assert model.predict(user, item, timestamp=time) != pytest.approx(model.predict(user, item))
     for far in (0, time + 10**9, -6e10, 2.5e11):
-        assert model.predict(user, item, timestamp=far) == model.predict(user, item)
+        assert model.predict(user, item, timestamp=far) == pytest.approx(model.predict(user, item))
 
 
 @pytest.mark.parametrize("columns", [["user_id", "item_id", "timestamp"], ["user_id", "item_id"]])

@@ -46,8 +46,8 @@ class Site:
             name, [(change._replace(timestamp=change.timestamp or int(time.time())), None) for change in changes]
         )
 
-    def retrain(self, data=None, keep=5, force=False, **given):
-        return retrain.run(self.store, self.feed, data, given, keep, force)
+    def retrain(self, data=None, keep=5, force=False, fresh=False, **given):
+        return retrain.run(self.store, self.feed, data, given, keep, force, fresh)
 
     def as_trained(self):
         return Recommender.load(database=None)
@@ -77,7 +77,9 @@ def test_ratings_that_arrive_during_training_count_once(site, monkeypatch):
     site.train()
     site.tell(Change("event", "ada", "1"))
     fit = pipeline.Job.fit
-    monkeypatch.setattr(pipeline.Job, "fit", lambda job: (site.tell(Change("event", "ada", "2")), fit(job))[1])
+    monkeypatch.setattr(
+        pipeline.Job, "fit", lambda job, warm: (site.tell(Change("event", "ada", "2")), fit(job, warm))[1]
+    )
     assert site.retrain().outcome == "published"
     assert [event["item_id"] for event in site.as_trained().ratings("ada")] == ["1"]
     assert sorted(event["item_id"] for event in Recommender.load().ratings("ada")) == ["1", "2"]
@@ -183,9 +185,28 @@ def test_a_sql_table_is_read_again(site):
 def test_the_gate_stops_a_bad_model_and_says_why(site, spoil, given, reason):
     live = site.train(only=None, validate=True).version
     site.export(spoil(planted.ratings()))
-    outcome = site.retrain(**given)
+    outcome = site.retrain(fresh=True, **given)
     assert (outcome.outcome, reason in outcome.reason) == ("refused", True), outcome
     assert (site.store.versions(), site.store.status()["last_retrain"]["reason"]) == ([live], outcome.reason)
+
+
+def test_the_gate_stops_a_bad_warm_start_too(site):
+    site.train()
+    site.export(planted.ratings().with_columns(pl.col("rating").shuffle(0)))
+    assert "on ratings that both models saw" in site.retrain().reason
+
+
+@pytest.mark.parametrize("options", [{}, {"task": "regression", "context": "day"}, {"solver": "als", "l2_v": 3.0}])
+def test_a_small_change_starts_from_the_live_model(site, options):
+    first = site.train(only=None, items="items.csv", users="users.csv", iterations=40, **options)
+    site.tell(Change("forget", "0"), *(Change("event", "ada", str(item), 5.0) for item in (2, 6, 10, 14, 18, 22)))
+    assert site.retrain().outcome == "published"
+    second, pairs = site.as_trained(), planted.ratings()[24:]
+    assert second.model.report["warm"] == {"version": first.version, "rows": 5760, "starts": 1}
+    assert np.abs(second.predict_table(pairs) - first.predict_table(pairs)).mean() < 0.1
+    assert [second.recommend(user, 1)[0]["genres"] for user in (1, "ada")] == [["Comedy"], ["Drama"]]
+    site.export(pl.concat([planted.ratings(), planted.ratings(1).with_columns(pl.col("user_id") + "b")]))
+    assert (site.retrain().outcome, site.as_trained().model.report["warm"]) == ("published", None)
 
 
 def test_the_gate_passes_ten_ordinary_retrains_with_new_ids_and_prunes(site):
@@ -197,7 +218,7 @@ def test_the_gate_passes_ten_ordinary_retrains_with_new_ids_and_prunes(site):
             for at, (user, item, rating, _) in enumerate(fresh.rows())
         ]
         site.tell(*events, Change("event", str(night), f"new-{night}", 4.0, events[0].timestamp))
-        outcome = site.retrain(keep=1)
+        outcome = site.retrain(keep=1, fresh=True)
         assert outcome.outcome == "published", outcome
     assert site.store.versions() == [site.store.live().previous, site.store.live().version]
     assert site.as_trained().model.report["data"]["rows"] == 5760 + 10 * 145
@@ -218,7 +239,7 @@ def test_no_retrain_undoes_a_rollback(site, monkeypatch):
     fmrec("models", "unpin", cwd=".")
 
     fit = pipeline.Job.fit
-    monkeypatch.setattr(pipeline.Job, "fit", lambda job: (site.store.rollback(), fit(job))[1])
+    monkeypatch.setattr(pipeline.Job, "fit", lambda job, warm: (site.store.rollback(), fit(job, warm))[1])
     assert (site.retrain(keep=1).outcome, site.store.live().version) == ("pinned", first), "nor one already running"
     assert first in site.store.versions()
 

@@ -101,7 +101,8 @@ const dataFacts = (data) => [
   ["Set aside", data.set_aside.map((each) => `${count(each.rows)}: ${each.reason}`).join("; ")],
 ];
 
-const settings = ({ settings: { rating, ranking } }) => [
+const settings = ({ settings: { rating, ranking }, warm }) => [
+  ["Warm start", warm && `Settings and metrics are from ${warm.version}`],
   ["Rating solver", rating && `${rating.solver.toUpperCase()}, ${rating.task}`],
   ["Size", rating && `${rating.factors} factors, ${rating.iterations} passes`],
   ["Features", rating?.groups.join(", ").replaceAll("_", " ")],

@@ -17,7 +17,7 @@ from fmrec.trainer.ranking.softmax import Softmax
 from fmrec.trainer.ranking.spectral import Spectral
 from fmrec.trainer.ranking.training_set import TrainingSet
 
-_MOST_EPOCHS, _PATIENCE = 12, 2
+_MOST_EPOCHS, _PATIENCE, _WORTH_AN_EPOCH = 12, 2, 1.005
 _FAR_BEHIND = 0.75  # a loss whose first try scores under this share of the other's is not tuned
 
 # Each validation user's NDCG under a model.
@@ -46,15 +46,19 @@ def default(data: TrainingSet) -> Recipe:
     return Recipe("softmax" if ordered else "squared")
 
 
-def fit(data: TrainingSet, recipe: Recipe, seed: int, team: Team, label: str) -> RankingModel:
+def fit(
+    data: TrainingSet, recipe: Recipe, seed: int, team: Team, label: str, start: RankingModel | None = None
+) -> RankingModel:
     if recipe.loss == "squared":
         with progress(label, 1, "factorisation") as advance:
             model = Spectral(data, seed, team).model(recipe.ridge, recipe.damping)
             advance(1)
     else:
-        trainer = Softmax(data, seed, team)
-        with progress(label, recipe.epochs, "epochs") as advance:
-            for _ in range(recipe.epochs):
+        trainer, epochs = Softmax(data, seed, team), -(-recipe.epochs // 4) if start else recipe.epochs
+        if start:
+            trainer.resume(start, recipe.personal)
+        with progress(label, epochs, "epochs") as advance:
+            for _ in range(epochs):
                 trainer.epoch()
                 advance(1)
         model = trainer.model()
@@ -78,13 +82,15 @@ def choose(
 
     judged = cache(lambda recipe: judge(build(recipe)))
     squared = Recipe("squared")
-    trainer, curve = Softmax(data, seed, team), list[float]()
+    trainer, curve, best = Softmax(data, seed, team), list[float](), 0
     with progress(label, _MOST_EPOCHS, "epochs") as advance:
-        while len(curve) < _MOST_EPOCHS and (not curve or len(curve) - 1 - np.argmax(curve) < _PATIENCE):
+        while len(curve) < _MOST_EPOCHS and len(curve) - 1 - best < _PATIENCE:
             trainer.epoch()
             advance(1)
             curve.append(float(judge(model := trainer.model()).mean()))
-            if curve[-1] >= max(curve):
+            # Another epoch must earn its time.
+            if len(curve) == 1 or curve[-1] > _WORTH_AN_EPOCH * curve[best]:
+                best = len(curve) - 1
                 stopped, softmax = model, Recipe("softmax", epochs=len(curve))
             if len(curve) > 1 and default(data) == squared and max(curve) < _FAR_BEHIND * judged(squared).mean():
                 break

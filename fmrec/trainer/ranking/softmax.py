@@ -26,6 +26,7 @@ _NEGATIVES = 512
 _AHEAD = np.array([1.0, 0.5, 0.25])
 _TASTE_WEIGHTS = np.array([0.1, 0.3, 1.0])  # how much a disliked, neutral or liked target counts
 _DISLIKE = -0.1  # a disliked event in a history counts as this times a liked one
+_RESUMED = 0.7
 _RECENCY = 1.5  # a user's last event is drawn exp(this) times as often as the first
 # Some rows imitate a posted history: they hide their times, and some of those keep only a few events.
 _UNTIMED, _CUT_SHORT, _SHORT = 0.25, 0.15, 8
@@ -86,6 +87,22 @@ class Softmax:
         self._gradients = padded(self._shards * 2 * room, RANK)
         self._places = np.full((self._shards, count), min(_NEGATIVES, count), np.uint16)
         self._step = self._pauses = 0
+
+    def resume(self, model: RankingModel, personal: float) -> None:
+        """Start from a model whose candidates were scaled by `personal`.
+
+        It is shrunk first, or each retrain would add epochs to the last and overfit.
+        """
+        X, (as_candidate, as_past) = self._data.item_features, np.hsplit(model.item_features, 2)
+        self._shared.value[:] = _RESUMED * np.hstack([as_past, as_candidate / personal - as_past])
+        vectors = _RESUMED * np.hstack([model.history, model.fm.V / personal - model.history])
+        known = model.history.any(axis=1)
+        self._own[known] = (vectors - X @ self._shared.value)[known]
+        self._user.value[:] = _RESUMED * np.vstack([model.constant, model.user_features])
+        gates = model.gates / self._unit
+        by_lag = gates[:1, LIKED:]
+        for part, value in zip(self._gates, (by_lag, gates[:1] - by_lag, gates[:, LIKED:] - by_lag), strict=True):
+            part.value[:] = value
 
     def epoch(self) -> None:
         rng = self._rng

@@ -27,8 +27,8 @@ class TrainingSet:
     @classmethod
     def of(cls, dataset: Dataset) -> "TrainingSet":
         events = dataset.events
-        users, items = (np.array(column.numbers, np.int32) for column in (events.users, events.items))
-        times = np.zeros(0, np.int64) if events.times is None else np.array(events.times, np.int64)
+        users, items = (np.require(column.numbers, np.int32, ["C", "W"]) for column in (events.users, events.items))
+        times = np.zeros(0, np.int64) if events.times is None else np.require(events.times, np.int64, ["C", "W"])
         first = np.append(True, users[1:] != users[:-1])
         if len(times):
             first[1:] |= times[1:] != times[:-1]

@@ -1,0 +1,81 @@
+"""Starts a retrain from the live model, when the data has changed little since settings were last validated."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fmrec.arrays import Floats, Ints
+from fmrec.formula import FM
+from fmrec.model.attributes import Attributes
+from fmrec.model.model import Model
+from fmrec.model.ranking import RankingModel
+from fmrec.model.rating import Layout
+from fmrec.model.texts import UNKNOWN, Ids
+from fmrec.trainer import lineage
+from fmrec.trainer.dataset import Dataset
+
+SHARE_OF_PASSES = 0.4
+_LEAST_KEPT, _MOST_GROWTH, _MOST_IN_A_ROW = 0.9, 1.2, 30
+
+
+@dataclass(frozen=True)
+class Warm:
+    """The live model's parameters by the new data's numbers. Whoever has left the data is left behind."""
+
+    live: Model
+    version: str
+    data: Dataset
+
+    @classmethod
+    def of(cls, live: Model, version: str, data: Dataset) -> "Warm | None":
+        warm = cls(live, version, data)
+        near = len(data.events) <= _MOST_GROWTH * warm.record["rows"] and data.scale == live.scale
+        kept = len(lineage.shared_rows(live, data)[0]) / lineage.SAMPLED
+        return warm if near and kept >= _LEAST_KEPT and warm.record["starts"] <= _MOST_IN_A_ROW else None
+
+    @property
+    def record(self) -> dict[str, Any]:
+        """The last fresh run, whose metrics and choices still stand, and the warm starts since."""
+        fresh = {"version": self.version, "rows": self.live.report["data"]["rows"], "starts": 0}
+        record: dict[str, Any] = self.live.report["warm"] or fresh
+        return record | {"starts": record["starts"] + 1}
+
+    def rating(self, layout: Layout) -> FM:
+        """MCMC goes on from its last draw."""
+        rating = self.live.rating
+        assert rating
+        fm = (rating.predictor.fm, *rating.predictor.draws)[-1]
+        users = np.append(self.live.users.ids.numbers(self.data.users.ids), UNKNOWN)
+        old = list(rating.layout.pair(users, np.append(self.items, UNKNOWN)))
+        for start, before, after in zip(
+            rating.layout.starts[2:], rating.layout.contexts, layout.contexts, strict=False
+        ):
+            old.append(start + before.values.numbers(after.values.tolist()).clip(0))
+        columns = np.concatenate(old)
+        return FM(fm.w0, fm.w[columns], fm.V[columns])
+
+    @property
+    def items(self) -> Ints:
+        return self.live.items.ids.numbers(self.data.items.ids)
+
+    def ranking(self) -> RankingModel:
+        old, items = self.live.ranking, self.items
+        assert old
+        return RankingModel(
+            FM(0.0, _rows(old.fm.w, items), _rows(old.fm.V, items)), _rows(old.history, items), old.gates, old.window,
+            old.boosts, old.constant,
+            _rows(old.user_features, _features(self.live.users.attributes, self.data.users.attributes)),
+            _rows(old.item_features, _features(self.live.items.attributes, self.data.items.attributes)), 0.0,
+        )  # fmt: skip
+
+
+def _features(old: Attributes, new: Attributes) -> Ints:
+    return Ids.of(old.feature_names).numbers(new.feature_names)
+
+
+def _rows(old: Floats, numbers: Ints) -> Floats:
+    """Zeros for what is new."""
+    rows = np.zeros((len(numbers), *old.shape[1:]), np.float32)
+    rows[numbers != UNKNOWN] = old[numbers[numbers != UNKNOWN]]
+    return rows
