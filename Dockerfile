@@ -14,10 +14,12 @@ COPY --from=build /opt/fmrec /opt/fmrec
 RUN install -d -o 10001 -g 10001 /var/lib/fmrec/models /var/lib/fmrec/data
 ENV PATH=/opt/fmrec/bin:$PATH \
     FMREC_MODELS=/var/lib/fmrec/models \
+    FMREC_DATABASE=/var/lib/fmrec/data/fmrec.db \
     FMREC_CACHE=/var/lib/fmrec/data/downloads \
     NUMBA_CACHE_DIR=/var/lib/fmrec/data/kernels
 WORKDIR /input
 USER 10001:10001
 EXPOSE 8000
 ENTRYPOINT ["fmrec"]
+# Beyond loopback it needs FMREC_API_KEY, or --allow-open.
 CMD ["up", "--host", "0.0.0.0"]

@@ -36,7 +36,7 @@ class _FM(BaseEstimator):  # type: ignore[misc]
         init_stdev: float = 0.1,
         early_stopping: bool = False,
         validation_fraction: float = 0.1,
-        patience: int = 10,
+        patience: int = 30,
         threads: int | None = None,
     ) -> None:
         self.factors, self.solver, self.iterations = factors, solver, iterations

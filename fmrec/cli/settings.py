@@ -115,7 +115,7 @@ fitting = together(
     option("--l2-w", "Penalty on weights: 0.1, or by group: 0.1,user=0.5.", type=_penalty, metavar="L2"),
     option("--l2-v", "Likewise on factors.", type=_penalty, metavar="L2"),
     option("--init-stdev", "Of the first factors.  [default: 0.1]", type=float),
-    option("--patience", "SGD stops after this many epochs with no gain.  [default: 10]", type=int),
+    option("--patience", "SGD stops after this many epochs with no gain.  [default: 30]", type=int),
     option("--no-validate", "Skip validation, and use default choices.", is_flag=True),
     option("--seed", "[default: 0]", type=int),
     option("--threads", "[default: the CPU quota]", type=int),

@@ -26,7 +26,7 @@ class Options(ReadOptions):
     l2_w: Penalty = None
     l2_v: Penalty = None
     init_stdev: float = 0.1
-    patience: int = 10
+    patience: int = 30  # SGD rests on a long plateau between learning the weights and the factors
     validate: bool = True
     seed: int = 0
     threads: int | None = None
