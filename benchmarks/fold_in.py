@@ -22,7 +22,7 @@ def _measure(
         changes = [Change("event", str(u), str(i), float(r), int(t)) for u, i, r, t in posted.to_numpy().tolist()]
         feed.append(model.live.dataset, [(change, None) for change in changes])
         top = {user: [int(entry["item_id"]) for entry in model.recommend(user)] for user in set(test["user_id"])}
-        return pd.Series(model.predict_table(test.drop(columns="timestamp")), test.index), top
+        return pd.Series(model.predict(test.drop(columns="timestamp")), test.index), top
 
 
 def left_out() -> Iterator[Row]:

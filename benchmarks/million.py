@@ -21,7 +21,7 @@ def training_time() -> Iterator[Row]:
         command("train", "--models", folder, "--task", "ordinal", "--iterations", 10)  # compiles the kernels
 
         def error() -> float:
-            return rmse(Recommender.load(folder).predict_table(test), test)
+            return rmse(Recommender.load(folder).predict(test), test)
 
         seconds, _ = command(*rating, "--context", "day", "--task", "regression", "--factors", 32, "--iterations", 200)
         case = f"Day and both implicit sets, rank 32, 200 sweeps (RMSE {error():.4f})"
@@ -38,7 +38,7 @@ def training_time() -> Iterator[Row]:
 def last_five() -> Iterator[Row]:
     rows, test = splits.last(splits.ratings("ml-1m"), 5)
     fit, predict = peers.myfm(rows, test, 32, 200)
-    theirs, ours = rmse(predict(fit()), test), rmse(trained(rows, "ml-1m").predict_table(test), test)
+    theirs, ours = rmse(predict(fit()), test), rmse(trained(rows, "ml-1m").predict(test), test)
     yield Row("Last five, RMSE", f"{ours:.4f}", f"myFM {theirs:.4f}", "lower", ours < theirs)
 
 

@@ -24,7 +24,7 @@ def rmse(predicted: Any, test: pd.DataFrame) -> float:
 
 def errors(model: Recommender, test: pd.DataFrame) -> tuple[float, float]:
     """With and without the test pairs' timestamps."""
-    return rmse(model.predict_table(test), test), rmse(model.predict_table(test[["user_id", "item_id"]]), test)
+    return rmse(model.predict(test), test), rmse(model.predict(test[["user_id", "item_id"]]), test)
 
 
 def folds() -> Iterator[Row]:

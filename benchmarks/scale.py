@@ -85,7 +85,7 @@ def warm_starts() -> Iterator[Row]:
     def quality(folder: Path) -> tuple[float, float]:
         model = Recommender.load(folder, database=None)
         top = {user: [int(entry["item_id"]) for entry in model.recommend(user)] for user in relevant}
-        return rmse(model.predict_table(test[["user_id", "item_id"]]), test), lists.ndcg(top, relevant)
+        return rmse(model.predict(test[["user_id", "item_id"]]), test), lists.ndcg(top, relevant)
 
     with scratch() as folder, closing(Feed(folder / "ratings.db")) as feed:
         rows[:first].to_csv(folder / "ratings.csv", index=False)

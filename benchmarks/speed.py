@@ -23,11 +23,11 @@ def rating_fm() -> Iterator[Row]:
     goal = rmse(predict(model), test)
     equal = partial(train, rows, context="day", task="regression", factors=10, iterations=200, **_RATING)
     seconds, model = timed(equal, 3)
-    case = f"u1, day and both implicit sets, rank 10, 200 sweeps (RMSE {rmse(model.predict_table(test), test):.4f})"
+    case = f"u1, day and both implicit sets, rank 10, 200 sweeps (RMSE {rmse(model.predict(test), test):.4f})"
     yield faster(case, seconds, f"myFM (RMSE {goal:.4f})", theirs, 10)
     for sweeps in range(10, 201, 10):
         seconds, model = timed(partial(train, rows, iterations=sweeps, **_RATING), 3)
-        if rmse(model.predict_table(test), test) <= goal:
+        if rmse(model.predict(test), test) <= goal:
             yield faster(f"u1, defaults, to myFM's final RMSE ({sweeps} sweeps)", seconds, "myFM", theirs, 10)
             break
 
@@ -37,7 +37,7 @@ def last_five() -> Iterator[Row]:
     fit, predict = peers.myfm(rows, test, 10, 200)
     theirs, ours = (
         rmse(predict(fit()), test),
-        rmse(train(rows, **_RATING, **splits.attributes("ml-100k")).predict_table(test), test),
+        rmse(train(rows, **_RATING, **splits.attributes("ml-100k")).predict(test), test),
     )
     yield Row("ML-100K, last five, RMSE", f"{ours:.4f}", f"myFM {theirs:.4f}", "lower", ours < theirs)
 

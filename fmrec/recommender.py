@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
@@ -79,10 +79,26 @@ class Recommender:
         """A user's ratings and other events, newest first."""
         return self._current().events(as_id(user_id))
 
-    def predict(
-        self, user_id: Id, item_id: Id, *, timestamp: float | None = None, context: Mapping[str, Id] | None = None
+    @overload
+    def predict(self, user_id: Id, item_id: Id, **options: Any) -> float: ...
+    @overload
+    def predict(self, user_id: Any, item_id: None = None, **options: Any) -> Floats: ...
+
+    def predict(self, user_id: Any, item_id: Id | None = None, **options: Any) -> Floats | float:
+        """The rating; or a classifier's probability; or, with no rating FM, the ranking score.
+
+        For one pair, `options` are `timestamp` and `context`. In place of the pair, a file or a
+        pandas or Polars frame gives an array; `options` are then `train`'s for reading.
+        """
+        if item_id is not None:
+            return self._predict_one(user_id, item_id, **options)
+        from fmrec.reading.pairs import read_pairs  # The service never loads the table readers.
+
+        return self.predict_events(read_pairs(user_id, self.model.report, options)).values
+
+    def _predict_one(
+        self, user_id: Id, item_id: Id, timestamp: float | None = None, context: Mapping[str, Id] | None = None
     ) -> float:
-        """The rating; or a classifier's probability; or, with no rating FM, the ranking score."""
         if timestamp is None and not context and (quick := self.predict_plain(as_id(user_id), as_id(item_id))):
             return quick[0]
         return float(self.predict_pairs([as_id(user_id)], [as_id(item_id)], [timestamp], [context]).values[0])
@@ -115,12 +131,6 @@ class Recommender:
                 numbered[known.name] = known.values.numbers(None if v is None else as_id(v) for v in values)
         (users, changed), shelf = self._current().numbers(user_ids), self.live.shelf
         return pairs.predict(self.model, shelf, users, changed, shelf.numbers(item_ids), times, numbered, std)
-
-    def predict_table(self, table: Any, **options: Any) -> Floats:
-        """A prediction for each row of a file or a pandas or Polars frame. `options` are `train`'s for reading."""
-        from fmrec.reading.pairs import read_pairs  # The service never loads the table readers.
-
-        return self.predict_events(read_pairs(table, self.model.report, options)).values
 
     def predict_events(self, events: "Events", *, std: bool = False) -> Predictions:
         known = self.model.rating.layout.contexts if self.model.rating else ()

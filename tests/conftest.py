@@ -1,7 +1,12 @@
 import os
+import secrets
 import shutil
+import socket
+import subprocess
+import tempfile
 from pathlib import Path
 
+import psycopg
 import pytest
 from hypothesis import settings
 
@@ -56,3 +61,28 @@ def recommender(trained):
 def api(trained, tmp_path_factory):
     with server("serve", "--models", trained / "models", cwd=tmp_path_factory.mktemp("api")) as client:
         yield client
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    programs = next(Path("/usr/lib/postgresql").glob("*/bin"), None) or missing("PostgreSQL is not installed")
+    # It refuses to run as root.
+    run = {"user": "postgres" if os.geteuid() == 0 else None, "cwd": "/", "stdout": subprocess.DEVNULL}
+    with tempfile.TemporaryDirectory() as folder, socket.create_server(("127.0.0.1", 0)) as spare:
+        port = spare.getsockname()[1]
+        spare.close()
+        shutil.chown(folder, run["user"] or os.geteuid())
+        subprocess.run([programs / "initdb", folder, "-NA", "trust", "-U", "test", "-E", "UTF8"], check=True, **run)
+        control = [programs / "pg_ctl", "-D", folder, "-o", f"-h 127.0.0.1 -p {port} -k {folder}"]
+        subprocess.run([*control, "start"], check=True, **run)
+        yield f"postgresql://test@127.0.0.1:{port}"
+        subprocess.run([*control, "stop", "-m", "immediate"], check=True, **run)
+
+
+@pytest.fixture
+def postgres(postgres_server):
+    """The URL of an empty database."""
+    name = f"test_{secrets.token_hex(4)}"
+    with psycopg.connect(f"{postgres_server}/postgres", autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    return f"{postgres_server}/{name}"

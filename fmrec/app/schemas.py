@@ -232,6 +232,7 @@ class Version(TypedDict):
     trained_at: str
     rows: int
     metrics: dict[str, Any] | None
+    warm: dict[str, Any] | None
 
 
 class VersionsReply(TypedDict):

@@ -11,6 +11,7 @@ from fmrec.app.reads import Service
 
 # The rest of a report holds paths on the training machine.
 _SHOWN = ("trained_at", "training_seconds", "data", "settings", "metrics", "curves", "warm")
+_LISTED = ("trained_at", "metrics", "warm")
 
 router = APIRouter(tags=["status"])
 plain = APIRouter(tags=["status"])
@@ -33,12 +34,7 @@ def list_models(service: Service) -> schemas.VersionsReply:
     """The versions that are kept, newest first."""
     pointer = service.store.live()
     versions: list[Any] = [
-        {
-            "version": version,
-            "trained_at": report["trained_at"],
-            "rows": report["data"]["rows"],
-            "metrics": report["metrics"],
-        }
+        {"version": version, "rows": report["data"]["rows"]} | {name: report[name] for name in _LISTED}
         for version, report in service.store.reports().items()
         if report
     ]

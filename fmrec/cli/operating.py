@@ -73,7 +73,10 @@ def list_versions(models: str) -> None:
             continue
         measures = ((report["metrics"] or {}).get(name) for name in ("rmse", "ndcg"))
         cells = "".join(f"{'-':>8}" if value is None else f"{value:8.4f}" for value in measures)
-        click.echo(f"{version:27}{state:14}{report['data']['rows']:12,}{cells}")
+        click.echo(
+            f"{version:27}{state:14}{report['data']['rows']:12,}{cells}"
+            + "  (warm: metrics inherited)" * bool(report["warm"])
+        )
 
 
 @versions.command()

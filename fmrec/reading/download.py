@@ -5,7 +5,7 @@ from pathlib import Path
 
 import platformdirs
 
-from fmrec.errors import FmrecError
+from fmrec.errors import FmrecError, NotFound
 from fmrec.progress import progress
 from fmrec.store.files import durable
 
@@ -34,7 +34,7 @@ def fetch(edition: str, mirror: str | None, cache: str | Path | None) -> Path:
     try:
         with httpx.stream("GET", url, follow_redirects=True, timeout=30) as reply, durable(path) as file:
             if reply.is_error:
-                raise FmrecError(f"cannot download {edition}: HTTP {reply.status_code}; {way_out}")
+                raise NotFound(f"cannot download {edition}: HTTP {reply.status_code}; {way_out}")
             size = int(reply.headers.get("content-length", 0)) or None
             with progress(f"Downloading {edition}", size, "bytes") as advance:
                 for chunk in reply.iter_bytes():
@@ -43,5 +43,5 @@ def fetch(edition: str, mirror: str | None, cache: str | Path | None) -> Path:
             if digest.hexdigest() != SHA256[edition]:
                 raise FmrecError(f"the download of {edition} does not match its known checksum; {way_out}")
     except (httpx.HTTPError, httpx.InvalidURL) as error:
-        raise FmrecError(f"cannot download {edition}: {error}; {way_out}") from error
+        raise NotFound(f"cannot download {edition}: {error}; {way_out}") from error
     return path

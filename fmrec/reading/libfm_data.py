@@ -10,7 +10,7 @@ from fmrec.arrays import Floats, Ints, Sparse
 from fmrec.errors import FmrecError
 from fmrec.reading import delimited
 
-MAX_COLUMNS = 100_000_000
+MAX_COLUMNS = 20_000_000
 
 
 def _lines(path: Path) -> pl.DataFrame:

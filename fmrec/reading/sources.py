@@ -59,11 +59,12 @@ def open_file(file: File, encoding: str | None, hints: Sequence[str]) -> Table:
 
 
 def open_query(url: str, query: str | None) -> Table:
-    """Nothing is committed, so a query cannot change the database by mistake."""
     import sqlalchemy
 
-    if not query:
-        raise FmrecError("DATA is a URL: for a database, give a --query; for a web address, download the file first")
+    if not (query and naming.is_query(query)):
+        raise FmrecError(
+            "DATA is a URL: for a database, give a SELECT as --query; for a web address, download the file first"
+        )
     address = naming.sql_url(url)
     if address.get_backend_name() == "sqlite" and not Path(str(address.database)).is_file():
         raise NotFound(f"{address.database} does not exist")

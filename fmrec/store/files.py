@@ -20,6 +20,9 @@ def durable(path: Path) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         rename(temporary, path)
+    except OSError as error:
+        error.filename = str(path)  # and not the temporary name
+        raise
     finally:
         temporary.unlink(missing_ok=True)
 

@@ -262,7 +262,7 @@ def test_frames_and_paths_predict_alike(recommender, tmp_path):
     pl.DataFrame(pairs).write_csv(tmp_path / "pairs.csv")
     expected = [recommender.predict(*pair) for pair in zip(*pairs.values(), strict=True)]
     for table in (pl.DataFrame(pairs), pd.DataFrame(pairs), tmp_path / "pairs.csv"):
-        assert recommender.predict_table(table) == pytest.approx(expected)
+        assert recommender.predict(table) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(

@@ -4,17 +4,19 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
-import sqlalchemy as sa
 
 from fmrec import FmrecError
 from fmrec.store import schema
 from fmrec.store.changes import Change, Ledger
 from fmrec.store.feed import Feed
+from trainer import train
 
 
-@pytest.fixture
-def url(tmp_path):
-    return f"sqlite:///{tmp_path}/deep/ratings.db"
+@pytest.fixture(params=["sqlite", "postgresql"])
+def url(request, tmp_path):
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/deep/ratings.db"
+    return request.getfixturevalue("postgres")
 
 
 @pytest.fixture
@@ -66,10 +68,10 @@ def test_an_event_id_is_taken_once_for_each_pair(feed):
 
 
 def test_a_failed_batch_stores_nothing_not_even_its_event_ids(feed):
-    with pytest.raises(sa.exc.StatementError):
+    with pytest.raises(FmrecError, match="timestamp"):
         feed.append(
             "d",
-            [(event("a", "1"), "e"), (Change("forget", "z"), None), (event("a", "2", details={"x": object()}), None)],
+            [(event("a", "1"), "e"), (Change("forget", "z"), None), (event("a", "2", timestamp=None), None)],
         )
     assert list(feed.read("d")) == []
     feed.append("d", [(event("a", "1"), "e")])
@@ -103,3 +105,13 @@ def test_migrations_run_once_and_a_newer_format_is_refused(feed, url, monkeypatc
                 assert len(list(upgraded.read("d"))) == 1
     with closing(Feed(url)) as older, pytest.raises(FmrecError, match="upgrade fmrec"):
         older.check()
+
+
+def test_a_postgresql_query_is_a_source_whose_password_is_not_saved(postgres, tmp_path):
+    query = """
+        SELECT md5((n % 9)::text)::uuid AS customer_id, n AS sku, (n % 5 + 1)::numeric / 2 AS stars,
+            timestamptz '2024-01-01 09:00+09' AS created_at
+        FROM generate_series(1, 40) AS n WHERE 'x' NOT LIKE '%:y'"""
+    model = train(postgres.replace("@", ":hunter2@"), tmp_path, None, query=query, only="rating", iterations=2)
+    assert model.model.report["data"].items() >= {"users": 9, "scale": [0.5, 2.5], "dates": ["2024-01-01"] * 2}.items()
+    assert not [file for file in tmp_path.rglob("*.*") if b"hunter2" in file.read_bytes()]

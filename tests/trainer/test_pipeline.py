@@ -55,7 +55,7 @@ def test_the_scale_does_not_matter():
     stars, percent = (
         train(data, **RATING, task="regression") for data in (rows, rows.with_columns(pl.col("rating") * 20 - 50))
     )
-    assert percent.predict_table(rows[:50]) == pytest.approx(stars.predict_table(rows[:50]) * 20 - 50, abs=0.5)
+    assert percent.predict(rows[:50]) == pytest.approx(stars.predict(rows[:50]) * 20 - 50, abs=0.5)
 
 
 def test_context_shifts_a_prediction_and_a_missing_one_is_the_average():
@@ -68,9 +68,7 @@ def test_context_shifts_a_prediction_and_a_missing_one_is_the_average():
     )
     assert high - low == pytest.approx(1, abs=0.2)
     assert unseen == missing == pytest.approx((low + high) / 2, abs=0.05)
-    assert model.predict_table(pl.DataFrame({"user_id": [3], "item_id": [3], "mood": ["tired"]})) == pytest.approx(
-        [low]
-    )
+    assert model.predict(pl.DataFrame({"user_id": [3], "item_id": [3], "mood": ["tired"]})) == pytest.approx([low])
     (listed,) = model.recommend(3, candidates=[3], include_seen=True, context={"mood": "tired"})
     assert listed["rating"] == pytest.approx(low, abs=1e-4)
     with pytest.raises(FmrecError, match="no context 'weather'; it has mood"):
@@ -149,7 +147,7 @@ def test_evaluate_agrees_with_a_count_by_hand(recommender):
     found = evaluation.evaluate_table(recommender, test)
     assert found["ndcg"] == pytest.approx((1 / np.log2(3)) / (1 + 1 / np.log2(3)))
     assert (found["recall"], found["coverage"]) == (0.5, 10 / (planted.ITEMS + planted.UNRATED))
-    assert found["mae"] == pytest.approx(np.abs(recommender.predict_table(test) - [5, 2, 4]).mean())
+    assert found["mae"] == pytest.approx(np.abs(recommender.predict(test) - [5, 2, 4]).mean())
 
 
 @pytest.mark.parametrize(

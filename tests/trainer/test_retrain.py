@@ -203,7 +203,7 @@ def test_a_small_change_starts_from_the_live_model(site, options):
     assert site.retrain().outcome == "published"
     second, pairs = site.as_trained(), planted.ratings()[24:]
     assert second.model.report["warm"] == {"version": first.version, "rows": 5760, "starts": 1}
-    assert np.abs(second.predict_table(pairs) - first.predict_table(pairs)).mean() < 0.1
+    assert np.abs(second.predict(pairs) - first.predict(pairs)).mean() < 0.1
     assert [second.recommend(user, 1)[0]["genres"] for user in (1, "ada")] == [["Comedy"], ["Drama"]]
     site.export(pl.concat([planted.ratings(), planted.ratings(1).with_columns(pl.col("user_id") + "b")]))
     assert (site.retrain().outcome, site.as_trained().model.report["warm"]) == ("published", None)

@@ -22,7 +22,7 @@ export function modelView(model) {
       model.problems.map((problem) => h("p.card.bad", { role: "alert" }, problem)),
       h("div.tiles", {}, tiles(model, errorName)),
       h("div.columns", {}, curves(model, errorName)),
-      card("Versions", h("span.muted", {}, "each on its own validation rows"), versions),
+      card("Versions", h("span.muted", {}, "validation metrics"), versions),
       h("div.columns", {}, card("Data", null, facts(dataFacts(model.data))), card("Settings", null, facts(settings(model)))),
     ),
   ];
@@ -69,8 +69,8 @@ function curves({ curves: { rating, ranking }, metrics, settings: used }, errorN
 
 function versionTable({ live, pinned, versions }, errorName) {
   const heads = ["Version", "Trained", "Rows", errorName, "Averages", "NDCG@10", "Popular", "Coverage"];
-  const line = ({ version, trained_at, rows, metrics }) => [
-    [version, " ", version === live && h("span.badge", {}, pinned ? "live, pinned" : "live")],
+  const line = ({ version, trained_at, rows, metrics, warm }) => [
+    [version, warm && " *", " ", version === live && h("span.badge", {}, pinned ? "live, pinned" : "live")],
     when(trained_at),
     count(rows),
     h("strong", {}, decimals(errorOf(metrics))),
@@ -82,6 +82,7 @@ function versionTable({ live, pinned, versions }, errorName) {
   return h(
     "table",
     {},
+    versions.some((each) => each.warm) && h("caption.muted", {}, "* A warm start, which shows the last fresh run's metrics."),
     h("thead", {}, h("tr", {}, heads.map((head) => h("th", { scope: "col" }, head)))),
     h("tbody", {}, versions.map((each) => h("tr", {}, line(each).map((cell) => h("td", {}, cell))))),
   );
