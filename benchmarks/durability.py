@@ -62,15 +62,22 @@ def killed_server() -> Iterator[Row]:
         train(None, folder / "models", None, **_QUICK)
         for _ in range(50):
             with serving([*FMREC, "serve"], folder) as server, ThreadPoolExecutor() as pool:
-                for _ in range(4):
-                    pool.submit(write, server.address)
-                time.sleep(rng.uniform(0.2, 0.6))
+                enough, writers = len(acknowledged) + 20, [pool.submit(write, server.address) for _ in range(4)]
+                while len(acknowledged) < enough and not any(writer.done() for writer in writers):
+                    time.sleep(0.01)
+                time.sleep(rng.uniform(0, 0.3))
                 server.process.kill()
         model = Recommender.load(folder / "models", database=folder / "data" / "fmrec.db")
         lost = sum(len(model.ratings(user)) != 3 for user in acknowledged)
         torn = sum(len(model.ratings(f"u{name}")) not in (0, 3) for name in range(next(names)))
     found = f"{lost} of {len(acknowledged):,} acknowledged batches lost, {torn} torn"
-    yield Row("`kill -9` of the server during writes, 50 times", found, "", "0", not (lost or torn))
+    yield Row(
+        "`kill -9` of the server during writes, 50 times",
+        found,
+        "",
+        "0",
+        len(acknowledged) >= 1000 and not (lost or torn),
+    )
 
 
 def killed_trainer() -> Iterator[Row]:

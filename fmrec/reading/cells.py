@@ -1,5 +1,7 @@
 """Reads a column's cells as ids, numbers or text. A cell that cannot be read becomes null."""
 
+import math
+
 import polars as pl
 
 from fmrec.errors import FmrecError
@@ -23,6 +25,11 @@ def text(column: pl.Series) -> pl.Series:
     elif column.dtype.is_float() or column.dtype.is_decimal():
         column = column.cast(pl.String).str.replace(r"\.0+$", "")
     return column.cast(pl.String).str.strip_chars().replace(MISSING, None)
+
+
+def composed(texts: pl.Series) -> pl.Series:
+    """With accents joined to their letters, and ordinary spaces."""
+    return texts.str.normalize("NFC").str.replace_all("\u00a0", " ")
 
 
 def _on_all_threads(column: pl.Series, expression: pl.Expr) -> pl.Series:
@@ -52,6 +59,9 @@ def encode_ids(table: Table, name: str) -> tuple[pl.Series, pl.Series]:
     # Spreadsheets and pandas write whole numbers as 7.0, 7.00 or 1,234.
     if ids.str.contains(r"^(\d+|[1-9]\d{0,2}([, \u00a0\u202f']\d{3})+)([.,]0{1,2})?$").all():
         ids = ids.str.replace(r"[.,]0{1,2}$", "").str.replace_all(r"\D", "")
+    # Spellings that look the same are one id where both occur. Otherwise an id is left exactly as it is.
+    usual = composed(ids)
+    ids = usual.zip_with(usual.is_in(ids.implode()).fill_null(False), ids)
     distinct = ids.unique().drop_nulls().sort()
     positions = ids.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32)
     if column.dtype == pl.String:
@@ -66,7 +76,7 @@ def numbers(column: pl.Series) -> pl.Series:
         plain = _on_all_threads(column, pl.first().cast(pl.Float64, strict=False))
         column = plain if plain.null_count() == column.null_count() else _written_numbers(column)
     values = column.cast(pl.Float64)
-    return values if values.is_finite().all() else values.set(~values.is_finite().fill_null(True), None)
+    return values if math.isfinite(values.sum()) else values.set(~values.is_finite().fill_null(True), None)
 
 
 def _written_numbers(column: pl.Series) -> pl.Series:

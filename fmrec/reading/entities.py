@@ -51,8 +51,8 @@ def read(table: Table, role: str, key: str | None, known: pl.Series) -> Entities
     rows = table.frame.drop(name).with_columns(numbers.alias(ROW)).drop_nulls(ROW).unique(ROW, keep="last").sort(ROW)
     # A spreadsheet's total row, or a Markdown fence, is nothing to recommend.
     real = ids.is_in(known.implode()) | ~ids.str.contains(r"(?i)^((grand )?total:?|sum|`+)$")
-    ids, composed = ids.filter(real), pl.col(pl.String).str.normalize("NFC").str.replace_all("\u00a0", " ")
-    columns = rows.filter(real).drop(ROW).with_columns(composed).to_dict()
+    ids, rows = ids.filter(real), rows.filter(real).drop(ROW)
+    columns = {column.name: cells.composed(column) if column.dtype == pl.String else column for column in rows}
     if role == "item":
         columns = _with_title_and_genres(columns, table.header)
     return inferred(ids, columns, role)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,6 +10,8 @@ import polars as pl
 from fmrec.arrays import Bools, Floats, Ints
 from fmrec.model.rating import NO_TIME
 from fmrec.model.texts import UNKNOWN
+
+_BLOCK = 1 << 15  # rows worked on at a time, to stay in cache
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,9 @@ class Labelled:
 
     def renumbered(self, extra: pl.Series | None = None) -> "Labelled":
         """Numbered over the ids in use and `extra`."""
-        used = np.bincount(self.numbers + 1, minlength=len(self.ids) + 1)[1:] > 0
+        used = np.zeros(len(self.ids) + 1, bool)  # UNKNOWN marks the spare last place
+        used[self.numbers] = True
+        used = used[:-1]
         ids = self.ids.filter(used) if extra is None else self.ids.filter(used).append(extra).unique().sort()
         return self if ids.equals(self.ids) else Labelled(ids, self._among(ids))
 
@@ -86,7 +91,11 @@ class Events:
         """A pair's latest rating in a context wins, by time and then by row. Events with no rating all stay."""
         if self.ratings is None:
             return self
-        pairs = self.users.numbers.astype(np.int64) * len(self.items.ids) + self.items.numbers
+        # Narrower sorts faster.
+        width: Any = np.uint32 if len(self.users.ids) * len(self.items.ids) < 2**32 else np.uint64
+        pairs = self.users.numbers.astype(width)
+        pairs *= len(self.items.ids)
+        pairs += self.items.numbers.astype(width)
         ascending = np.sort(pairs)
         repeated = ascending[1:][ascending[1:] == ascending[:-1]]
         if not len(repeated):
@@ -101,22 +110,23 @@ class Events:
 
     def ordered(self) -> "Events":
         """By user, then time. Ties go by a hash of the pair, so the file's order changes nothing."""
-        users, keys = self.users.numbers.astype(np.uint64), self.items.numbers.astype(np.uint64)
-        keys += users << 32
-        for _ in range(2):
-            keys *= np.uint64(0x9E3779B97F4A7C15)
-            keys ^= keys >> 32
         # One 64-bit key sorts several times faster than three: the user, the time, and as much hash as fits.
-        if self.times is not None:
-            elapsed = (self.times - self.times.min()).view(np.uint64)
-            bits = max(int(elapsed.max()).bit_length(), 1)
-            keys >>= bits
-            keys |= elapsed << (64 - bits)
-        bits = len(self.users.ids).bit_length()
-        keys >>= bits
-        keys |= users << (64 - bits)
-        order = pl.Series(keys).arg_sort().to_numpy(writable=True)
-        equal = np.flatnonzero(np.diff(keys[order]) == 0)
+        first = 0 if self.times is None else int(self.times.min())
+        time_bits = 0 if self.times is None else (int(self.times.max()) - first).bit_length()
+        user_bits, keys = len(self.users.ids).bit_length(), np.empty(len(self), np.uint64)
+        for at in range(0, len(self), _BLOCK):
+            part = self.take(slice(at, at + _BLOCK))
+            users = part.users.numbers.astype(np.uint64)
+            key = part.items.numbers.astype(np.uint64) + (users << 32)
+            for _ in range(2):
+                key *= np.uint64(0x9E3779B97F4A7C15)
+                key ^= key >> 32
+            if part.times is not None and time_bits:
+                key = (key >> time_bits) | ((part.times - first).view(np.uint64) << (64 - time_bits))
+            keys[at : at + _BLOCK] = (key >> user_bits) | (users << (64 - user_bits))
+        order = pl.Series(keys).arg_sort().to_numpy().astype(np.intp)
+        ascending = keys[order]
+        equal = np.flatnonzero(ascending[1:] == ascending[:-1])
         if len(equal):
             rows = order[places := np.union1d(equal, equal + 1)]
             rest = [column.numbers[rows] for column in (*self.context.values(), self.items)]

@@ -43,6 +43,11 @@ class ReadOptions:
         return cls(**{name: value for name, value in given.items() if value is not None})
 
     @property
+    def predicts_counts(self) -> bool:
+        """Whether a heavy-tailed rating column is really meant to be predicted."""
+        return False
+
+    @property
     def hints(self) -> list[str]:
         named = self.user_column, self.item_column, self.rating_column, self.time_column
         return [name for name in (*named, *self.context) if name]

@@ -34,8 +34,7 @@ class _Sieve:
         self.reasons: list[dict[str, Any]] = []
 
     def drop(self, which: pl.Series | Bools, reason: str, column: str | None = None, fault: bool = True) -> None:
-        positions = np.flatnonzero(np.asarray(which) & self.keep)
-        if not len(positions):
+        if not which.any() or not len(positions := np.flatnonzero(np.asarray(which) & self.keep)):
             return
         first = int(positions[0])
         value = self._table.frame[column][first] if column else None
@@ -60,19 +59,19 @@ def read(table: Table, options: ReadOptions, pairs: bool = False, test: bool = F
     sieve, notes = _Sieve(table, strict=pairs), []
     if table.ragged:
         sieve.drop(table.frame[ROW].is_in(table.ragged), "more cells than columns")
-    if table.header and table.frame[role.user].dtype == pl.String and not pairs:
-        sieve.drop((table.frame[role.user] == role.user).fill_null(False), "the header again", fault=False)
     labelled = {}
     for name in (role.user, role.item, *contexts.values()):
         values, numbers = cells.encode_ids(table, name)
-        labelled[name] = Labelled(values, numbers.fill_null(-1).to_numpy())
+        labelled[name] = Labelled(values, (numbers.fill_null(-1) if numbers.has_nulls() else numbers).to_numpy())
+        if name == role.user and table.header and not pairs and name in values:
+            sieve.drop(labelled[name].numbers == values.index_of(name), "the header again", fault=False)
         if name in (role.user, role.item):
             sieve.drop(numbers.is_null(), f"no {name}", fault=numbers.count() == 0)
 
     ratings = _ratings(table, role.rating, sieve) if role.rating else None
     counts = cells.numbers(table.frame[role.count]).to_numpy() if role.count and not pairs else None
-    if ratings is not None and not options.rating_column and _heavy_tailed(ratings[sieve.keep]):
-        notes.append(f"{role.rating} has a heavy tail, so it is read as counts; --rating-column overrides that")
+    if ratings is not None and not (test or options.predicts_counts) and _heavy_tailed(_sample(ratings, sieve.keep)):
+        notes.append(f"{role.rating} has a heavy tail, so it is read as counts; --task regression overrides that")
         ratings, counts = None, ratings
     if ratings is None and counts is not None:
         sieve.drop(counts <= 0, "a count of zero or less", role.count or role.rating, fault=False)
@@ -88,7 +87,8 @@ def read(table: Table, options: ReadOptions, pairs: bool = False, test: bool = F
         if read_times.has_nulls():
             unread = read_times.is_null() & cells.text(table.frame[role.time]).is_not_null()
             sieve.drop(unread, f"{role.time} is not a time (see --time-column)", role.time)
-        seconds = read_times.fill_null(NO_TIME).to_numpy()
+            read_times = read_times.fill_null(NO_TIME)
+        seconds = read_times.to_numpy()
     if not sieve.keep.any():
         raise FmrecError(f"{table.name} has no usable rows: {sieve.reasons[0]['reason']}")
 
@@ -112,17 +112,18 @@ def _ratings(table: Table, name: str, sieve: _Sieve) -> Floats:
     if values.has_nulls():
         sieve.drop(cells.text(table.frame[name]).is_null(), f"no {name} (--implicit keeps such rows)", fault=False)
         sieve.drop(values.is_null(), f"{name} is not a number (see --rating-column)", name)
-    sieve.drop((values.abs() > 1e15).fill_null(False), "a rating far off the scale", name)
-    return values.cast(pl.Float32).to_numpy()
+    found = values.cast(pl.Float32).to_numpy()
+    sieve.drop(np.abs(found) > 1e15, "a rating far off the scale", name)
+    return found
 
 
-def _sample(values: Floats) -> Floats:
-    return values[:: 1 + len(values) // 200_000]
+def _sample(values: Floats, among: Bools) -> Floats:
+    every = 1 + len(values) // 200_000
+    return values[::every][among[::every]]
 
 
 def _heavy_tailed(values: Floats) -> bool:
     """Whole, never negative, of many sizes, and with a top far above the middle."""
-    values = _sample(values)
     if not len(values) or values.min() < 0 or (values != values.round()).any():
         return False
     middle, top = np.quantile(values, [0.5, 0.99])
@@ -131,7 +132,7 @@ def _heavy_tailed(values: Floats) -> bool:
 
 def _off_scale(values: Floats, among: Bools) -> Bools:
     """A stray 55 or 999 among stars, which would otherwise stretch the scale and make nothing liked."""
-    usual = _sample(values[among])
+    usual = _sample(values, among)
     levels, counts = np.unique(usual, return_counts=True)
     common = levels[counts > max(len(usual) / 1000, 1)]
     if len(common) < 3 or np.isin(usual, common).mean() < 0.97:

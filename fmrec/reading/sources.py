@@ -9,6 +9,7 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
+import orjson
 import polars as pl
 
 from fmrec.errors import FmrecError, NotFound
@@ -114,7 +115,16 @@ def _from_objects(label: str, values: Sequence[Any]) -> pl.Series:
 def _json(name: str, data: bytes) -> Table:
     if data[:100].lstrip().startswith(b"["):
         return Table.typed(name, pl.read_json(io.BytesIO(data), infer_schema_length=None), "record")
-    return Table.typed(name, pl.read_ndjson(data, infer_schema_length=None), "record")
+    try:
+        return Table.typed(name, pl.read_ndjson(data, infer_schema_length=None), "record")
+    except (pl.exceptions.PolarsError, RuntimeError):
+        # Polars does not say which line.
+        for number, line in enumerate(data.split(b"\n"), start=1):
+            try:
+                orjson.loads(line.strip() or b"{}")
+            except orjson.JSONDecodeError as error:
+                raise FmrecError(f"{name}, line {number}: not one JSON object ({error.msg})") from error
+        raise
 
 
 def _spreadsheet(name: str, raw: bytes, hints: Sequence[str]) -> Table:

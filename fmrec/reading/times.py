@@ -22,8 +22,9 @@ def seconds(column: pl.Series, order: str | None) -> pl.Series:
         values = cells.numbers(column.head(1000))
         numeric = values.count() * 2 > column.head(1000).count() or not column.head(1000).count()
         found = _from_numbers(cells.numbers(column)) if numeric else _from_text(cells.text(column), order)
-    valid = found.is_between(EARLIEST, LATEST)
-    return found if valid.all() else found.set(~valid.fill_null(False), None)
+    if cast(int, found.min() or 0) >= EARLIEST and cast(int, found.max() or 0) <= LATEST:
+        return found
+    return found.set(~found.is_between(EARLIEST, LATEST).fill_null(False), None)
 
 
 def _from_numbers(values: pl.Series) -> pl.Series:
@@ -37,9 +38,9 @@ def _from_numbers(values: pl.Series) -> pl.Series:
     if 20_000 < typical < 80_000 and (values > 10_000).all():
         return ((values - _SPREADSHEET_EPOCH) * DAY).round().cast(pl.Int64, strict=False)
     # Cell by cell, since a log can change from seconds to milliseconds part way.
-    while (fine := values.abs() > 3e10).any() and typical > 1e8:
-        values = (values / 1000).zip_with(fine.fill_null(False), values)
-    return values.floor().cast(pl.Int64, strict=False)
+    while typical > 1e8 and cast(float, values.max()) > 3e10:
+        values = (values / 1000).zip_with((values > 3e10).fill_null(False), values)
+    return values.cast(pl.Int64, strict=False)
 
 
 def _from_text(written: pl.Series, order: str | None) -> pl.Series:

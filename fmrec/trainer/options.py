@@ -37,3 +37,7 @@ class Options(ReadOptions):
         "task": ("auto", "regression", "ordinal", "classification"),
         "features": ("ids", "svd++", "all"),
     }
+
+    @property
+    def predicts_counts(self) -> bool:
+        return self.task == "regression"

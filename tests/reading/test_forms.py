@@ -89,6 +89,7 @@ FORMS = {
         [(t, 9, r, i, u) for u, i, r, t in ROWS], ["created_at", "Order ID", "Stars", "productId", "Customer"]
     ),
     "a note with a stray quote": text([(*row, '12" vinyl') for row in ROWS], [*HEADER, "note"]),
+    "an accent typed in two ways": text().replace("é", "e\u0301", 1),
     "two files joined": text(ROWS[:5]) + text(ROWS[5:]),
     "an older rating repeated last": text([*ROWS, ("007", "tt01", 3, 1_600_000_000)]),
     "gzip": gzip.compress(text().encode()),
@@ -173,7 +174,7 @@ def test_what_is_ambiguous_names_the_flag_that_settles_it(load, content, message
         ("user,item,rating\n1,1,4,5\n1,2,3,5\n1,3,4\n", "line 2: more cells than columns, as in 2 of 3 rows"),
         (gzip.compress(text().encode())[:-9], "r.csv cannot be read"),
         (written(DATED.write_excel)[:-99], "r.csv cannot be read"),
-        ('{"user": 1, "item": 2}\n{"user": ', "r.csv cannot be read"),
+        ('{"user": 1, "item": 2}\n\n{"user": ', "r.csv, line 3: not one JSON object"),
         (b"\x89PNG\r\n\x1a\n\0\0\0", "r.csv is not"),
     ],
     ids=range(10),
@@ -223,6 +224,11 @@ def test_scales_and_counts(load, name, values, scale, rows):
         load(text([(at % 7, at, values[at % len(values)]) for at in range(200)], ["user", "item", name]))
     )
     assert (found["scale"], found["rows"]) == (scale, rows)
+
+
+def test_naming_a_count_column_does_not_make_it_stars(load):
+    content = text([(at % 7, at, 400 // at) for at in range(1, 201)], ["user", "item", "plays"])
+    assert load(content, rating_column="plays").scale is None
 
 
 def test_repeated_pairs(load):
