@@ -108,6 +108,17 @@ def _positive(_: Any, value: Any) -> Any:
     return _vector(_vector), emit
 
 
+def _claim(_: Any, array: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        data = context.make_array(array)(context, builder, args[0]).data
+        address = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INDEX, _INDEX, _INDEX])
+        prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(prefetch, [address, _INDEX(1), _INDEX(3), _INDEX(1)])
+
+    return types.none(array, types.intp), emit
+
+
 def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:
     def typer(left: Any, right: Any) -> Any:
         return _vector if left == right == _vector else None
@@ -130,3 +141,4 @@ splat: Any = intrinsic(_splat)  # one number in every lane
 total: Any = intrinsic(_total)  # the sum of the lanes
 root: Any = intrinsic(_root)  # the square root of each lane
 positive: Any = intrinsic(_positive)  # max(lane, 0)
+claim: Any = intrinsic(_claim)  # claim(a, i) starts fetching a.flat[i]'s cache line, to be written soon

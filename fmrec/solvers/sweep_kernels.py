@@ -12,7 +12,7 @@ import numpy as np
 
 from fmrec.arrays import Floats, Ints
 from fmrec.solvers.jit import kernel, step
-from fmrec.solvers.simd import LANES, load, root, splat, store, total
+from fmrec.solvers.simd import LANES, claim, load, root, splat, store, total
 
 BIAS = 1
 FACTORS = 2
@@ -77,6 +77,7 @@ def _gather(
     """Write each row's h for column j, times the square root of the row's precision."""
     for n in range(np.uintp(first), np.uintp(last)):
         r, at = np.uintp(rows[n]), n - np.uintp(first)
+        claim(e, r)  # another core may hold it, and stores would wait for that one by one
         s = scale[r]
         if len(sums):
             x = values[n]
@@ -108,6 +109,9 @@ def draw_columns(
     width = len(vectors) * LANES
     for j in range(start, stop):
         begin, end = indptr[j], indptr[j + 1]
+        for t in range(j * width, (j + 1) * width, LANES):
+            claim(theta, t)
+            claim(dev, t)
         for i in range(size):
             for t in range(0, i + 1, LANES):
                 store(A, i, t, splat(0.0))

@@ -17,7 +17,8 @@ from fmrec.trainer.ranking.softmax import Softmax
 from fmrec.trainer.ranking.spectral import Spectral
 from fmrec.trainer.ranking.training_set import TrainingSet
 
-_MOST_EPOCHS, _PATIENCE, _WORTH_AN_EPOCH = 12, 2, 1.005
+_MOST_EPOCHS, _MOST_LONG_EPOCHS, _LONG_EPOCH, _PATIENCE = 12, 7, 500_000, 2
+_NEAR_ENOUGH = 0.99  # on a plateau the highest point is noise, and the later model is the steadier
 _FAR_BEHIND = 0.75  # a loss whose first try scores under this share of the other's is not tuned
 
 # Each validation user's NDCG under a model.
@@ -82,15 +83,14 @@ def choose(
 
     judged = cache(lambda recipe: judge(build(recipe)))
     squared = Recipe("squared")
-    trainer, curve, best = Softmax(data, seed, team), list[float](), 0
-    with progress(label, _MOST_EPOCHS, "epochs") as advance:
-        while len(curve) < _MOST_EPOCHS and len(curve) - 1 - best < _PATIENCE:
+    trainer, curve = Softmax(data, seed, team), list[float]()
+    most = _MOST_LONG_EPOCHS if len(data.items) > _LONG_EPOCH else _MOST_EPOCHS
+    with progress(label, most, "epochs") as advance:
+        while not curve or (len(curve) < most and max(curve[-_PATIENCE:]) >= _NEAR_ENOUGH * max(curve)):
             trainer.epoch()
             advance(1)
             curve.append(float(judge(model := trainer.model()).mean()))
-            # Another epoch must earn its time.
-            if len(curve) == 1 or curve[-1] > _WORTH_AN_EPOCH * curve[best]:
-                best = len(curve) - 1
+            if curve[-1] >= _NEAR_ENOUGH * max(curve):
                 stopped, softmax = model, Recipe("softmax", epochs=len(curve))
             if len(curve) > 1 and default(data) == squared and max(curve) < _FAR_BEHIND * judged(squared).mean():
                 break
