@@ -9,6 +9,7 @@ from pydantic import (
     ConfigDict,
     Field,
     GetPydanticSchema,
+    StrictBool,
     Tag,
     WithJsonSchema,
     with_config,
@@ -44,7 +45,7 @@ Timestamp = Annotated[
     float, Field(strict=True, allow_inf_nan=False, ge=EARLIEST, le=LATEST, description="Epoch seconds")
 ]
 Context = Annotated[dict[Text, Id | None], Field(max_length=MAX_LABELS)]
-AttributeValue = Text | Number | Labels | None
+AttributeValue = Text | Number | StrictBool | Labels | None
 STRICT = ConfigDict(extra="forbid")
 _IN_TURN = Field(union_mode="left_to_right")
 
@@ -61,13 +62,13 @@ class Pair(TypedDict):
 class OnePair(Pair):
     """`std` asks for the predictive standard deviation too."""
 
-    std: NotRequired[Annotated[bool, Field(strict=True)]]
+    std: NotRequired[StrictBool]
 
 
 @with_config(STRICT)
 class Pairs(TypedDict):
     pairs: Annotated[list[Pair], Field(max_length=MAX_BATCH, fail_fast=True)]
-    std: NotRequired[Annotated[bool, Field(strict=True)]]
+    std: NotRequired[StrictBool]
 
 
 PredictRequest = Annotated[Annotated[OnePair, Tag("one")] | Annotated[Pairs, Tag("many")], _IN_TURN]
@@ -94,7 +95,7 @@ class _ItemFields(TypedDict, total=False, extra_items=AttributeValue):  # type: 
 
     title: Text
     genres: Labels
-    hidden: Annotated[bool, Field(strict=True)]
+    hidden: StrictBool
 
 
 def _named_plainly(fields: dict[str, Any]) -> dict[str, Any]:

@@ -57,8 +57,14 @@ def _event(model: Model, posted: schemas.Rating, now: int) -> Change:
     known = model.report["source"]["options"].get("context", [])
     if unknown := [name for name in context if name not in known]:
         raise FmrecError(f"context: the model has no {unknown[0]!r}; it has {', '.join(known) or 'none'}")
-    moment = now if timestamp is None else min(int(timestamp // 1), now)
+    moment = _present(model, posted["user_id"], now) if timestamp is None else min(int(timestamp // 1), now)
     return Change("event", posted["user_id"], posted["item_id"], rating, moment, context or None)
+
+
+def _present(model: Model, user_id: str, now: int) -> int:
+    """No earlier than the user's trained events: an export in local time can run hours ahead of UTC."""
+    user = model.users.ids.index.get(user_id)
+    return now if user is None else int(model.users.histories[user].times.max(initial=now))
 
 
 @router.get("/users/{user_id}/ratings", tags=["ratings"])
@@ -80,8 +86,9 @@ async def delete_user(service: Service, user_id: PathId) -> None:
 @router.delete("/users/{user_id}/ratings/{item_id}", status_code=204, tags=["ratings"])
 async def delete_rating(service: Service, user_id: PathId, item_id: PathId) -> None:
     """Remove a user's ratings and other events on one item."""
-    change = Change("unrate", user_id, item_id, timestamp=int(time.time()))
-    await service.writer.write(service.recommender().live.dataset, [(change, None)])
+    recommender = service.recommender()
+    change = Change("unrate", user_id, item_id, timestamp=_present(recommender.model, user_id, int(time.time())))
+    await service.writer.write(recommender.live.dataset, [(change, None)])
 
 
 @router.put("/items/{item_id}", tags=["items"])

@@ -23,9 +23,9 @@ from fmrec.cli import settings
 def retrain(
     data: str | None, schedule: str, keep: int, force: bool, fresh: bool, models: str, database: str, **given: Any
 ) -> None:
-    """Re-read the live model's source (or DATA), add stored ratings, and retrain.
+    """Retrain on the source and the stored ratings.
 
-    Options default to the live model's. The exit code is 0 if it published or had nothing to do,
+    DATA and the options default to the live model's. The exit code is 0 if it published or had nothing to do,
     1 if it failed, 3 if the new model was refused, and 4 if another retrain is running.
     """
     from fmrec.store.feed import Feed

@@ -53,6 +53,7 @@ def serve(**given: Any) -> None:
     from fmrec.app import server
 
     config, bound, workers = _prepare(given)
+    bound.listen()
     click.echo(f"Listening on {_address(bound)}", err=True)
     server.run(config, bound, workers)
 
@@ -81,6 +82,7 @@ def up(data: str | None, schedule: str, keep: int, **given: Any) -> None:
 
         options = settings.training_options(given)
         training.report_training(pipeline.train(data, config.models, config.database, **options), err=True)
+    bound.listen()
     click.echo(_welcome(_address(bound), config))
     if job:
         (thread := threading.Thread(target=job.run)).start()

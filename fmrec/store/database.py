@@ -3,6 +3,7 @@
 import hashlib
 import json
 import time
+import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
@@ -39,6 +40,7 @@ class Database:
             raise FmrecError(
                 f"--database needs the driver {error.name}; for PostgreSQL, install fmrec[cluster]"
             ) from error
+        weakref.finalize(self, self._engine.dispose)
         if file:
             sa.event.listen(self._engine, "connect", _configure_sqlite)
 

@@ -76,9 +76,12 @@ def run(flags: Run, say: Callable[[str], None]) -> None:
             for rows, truth in ((X_some, y[::every]), (X_test, y_test))
         )
         shown = "rmse" if flags.task == "r" else "accuracy"
-        label = f"#Iter={len(log):3}" if flags.iter else "Final"
-        say(f"{label}\tTrain={train[shown]:.6g}\tTest={test[shown]:.6g}")
+        errors = f"Train={train[shown]:.6g}\tTest={test[shown]:.6g}"
+        if flags.iter:
+            say(f"#Iter={len(log):3}\t{errors}")
         log.append(test)
+        if len(log) >= flags.iter:
+            say(f"Final\t{errors}")
         return test[shown]
 
     if flags.iter:

@@ -12,6 +12,7 @@ import pytest
 from fmrec import Recommender
 from tests import planted
 from tests.processes import fmrec, server
+from trainer import train
 
 
 @pytest.fixture(scope="module")
@@ -133,7 +134,7 @@ def test_a_new_item_is_placed_searched_and_filtered_at_once(live):
     for item, genre in (("new/1", "Horror"), ("new/2", "Comedy")):
         reply = live.put(
             f"/items/{quote(item, safe='')}",
-            json={"title": f"Nouveauté {genre} (2001)", "genres": [genre, "Fresh"], "price": 3},
+            json={"title": f"Nouveauté {genre} (2001)", "genres": [genre, "Fresh"], "price": 3, "in_stock": True},
         )
         assert reply.json().items() >= {"item_id": item, "price": 3, "hidden": False, "events": 0}.items()
     assert [item["item_id"] for item in listed(live, "0", "genre=fresh")["items"]] == ["new/1", "new/2"]
@@ -188,6 +189,17 @@ def test_with_the_database_out_of_reach_from_the_start_nobody_is_personal(projec
         assert listed(api, "1")["source"] == "popular", "that user may have been deleted"
         assert api.post("/ratings", json={"user_id": 1, "item_id": 1, "rating": 3}).status_code == 503
         assert "database is unavailable" in api.get("/model").json()["problems"][0]
+
+
+def test_training_rows_that_run_ahead_of_the_clock_can_be_replaced_and_deleted(tmp_path):
+    rows = planted.ratings().with_columns(timestamp=int(time.time()) + 7200)
+    train(rows, tmp_path / "models", None, only="rating", iterations=2, validate=False)
+    (first, _), (second, _) = rows.filter(user_id="1").select("item_id", "rating").rows()[:2]
+    with server("serve", cwd=tmp_path) as api:
+        rate(api, "1", {first: 1.5})
+        api.delete(f"/users/1/ratings/{second}")
+        found = dict(history(api, "1"))
+    assert (found[first], second in found) == (1.5, False)
 
 
 def test_sigterm_lets_a_request_finish(project):

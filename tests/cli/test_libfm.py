@@ -47,7 +47,7 @@ def test_each_method_predicts_logs_and_saves(libfm, task, method):
     found = np.sqrt(np.mean((predicted - Y[TEST]) ** 2)) if task == "r" else np.mean((predicted > 0.5) == (Y[TEST] > 0))
     assert found < 0.3 if task == "r" else found > 0.83
     assert (len(log), log[measure][-1]) == (60, pytest.approx(found, abs=1e-3))
-    assert output.splitlines()[-1].startswith("#Iter= 59\tTrain=")
+    assert [line.partition("\tTrain=")[0] for line in output.splitlines()[-2:]] == ["#Iter= 59", "Final"]
     libfm(f"-task {task} -method {method} -iter 0 -load_model model -out again")
     assert np.loadtxt("again") == pytest.approx(predicted, abs=1e-4)
 
