@@ -12,7 +12,7 @@ SUITES = {
     "fold_in": "users who arrive after training",
     "durability": "crashes, a full disk and swaps",
     "serving": "HTTP beside FastAPI and implicit (needs wrk)",
-    "scale": "large synthetic data (about 40 minutes)",
+    "scale": "large synthetic data (about an hour)",
     "startup": "`fmrec up`, first and later",
 }
 

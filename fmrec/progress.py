@@ -6,8 +6,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from tqdm import tqdm
-
 log = logging.getLogger("fmrec")
 _SECONDS_BETWEEN_LINES = 10
 
@@ -18,6 +16,8 @@ def progress(label: str | None, total: int | None, unit: str) -> Iterator[Callab
     if label is None or not log.isEnabledFor(logging.INFO):
         yield lambda _: None
     elif sys.stderr.isatty():
+        from tqdm import tqdm
+
         with tqdm(desc=label, total=total, unit=f" {unit}", unit_scale=unit == "bytes") as bar:
             yield bar.update
     else:

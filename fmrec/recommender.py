@@ -13,6 +13,7 @@ from fmrec.model.attributes import Value
 from fmrec.model.model import Model
 from fmrec.model.rating import NO_TIME
 from fmrec.model.texts import UNKNOWN, as_id
+from fmrec.progress import log
 from fmrec.serving import explanations, lists, pairs, profiles, search, selection
 from fmrec.serving.explanations import Explanation
 from fmrec.serving.lists import Entry, Recommendations
@@ -21,7 +22,7 @@ from fmrec.serving.pairs import Predictions
 from fmrec.serving.profiles import Profile
 from fmrec.serving.selection import Filters
 from fmrec.serving.shelf import Shelf
-from fmrec.store.feed import DEFAULT_DATABASE, Feed
+from fmrec.store.feed import CONFIGURED, Feed
 from fmrec.store.models import ModelStore
 
 if TYPE_CHECKING:
@@ -47,12 +48,17 @@ class Recommender:
         cls,
         models: str | PathLike[str] = "models",
         version: str | None = None,
-        database: str | PathLike[str] | None = DEFAULT_DATABASE,
+        database: str | PathLike[str] | None = CONFIGURED,
     ) -> "Recommender":
         """The live version in a models folder, or the one named. With `database` None, as it was trained."""
         store = ModelStore(models)
         version = version or store.live().version
-        return cls(store.load(version), version, None if database is None else Feed(database))
+        model, feed = store.load(version), None if database is None else Feed(database)
+        if feed and feed.file and model.report["cursor"] and not feed.file.exists():
+            log.warning(
+                "This model had stored ratings, and %s does not exist: later ones and deletions are missed", feed.file
+            )
+        return cls(model, version, feed)
 
     def _current(self) -> Live:
         if self._follow and (self.live.due() or not self.live.synced):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from fmrec.store.feed import DEFAULT_DATABASE
+from fmrec.store import DEFAULT_DATABASE
 
 MAX_BODY_BYTES = 4 << 20
 MAX_BATCH = 10_000

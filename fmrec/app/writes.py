@@ -57,7 +57,8 @@ def _event(model: Model, posted: schemas.Rating, now: int) -> Change:
     known = model.report["source"]["options"].get("context", [])
     if unknown := [name for name in context if name not in known]:
         raise FmrecError(f"context: the model has no {unknown[0]!r}; it has {', '.join(known) or 'none'}")
-    moment = _present(model, posted["user_id"], now) if timestamp is None else min(int(timestamp // 1), now)
+    present = _present(model, posted["user_id"], now)
+    moment = present if timestamp is None else min(int(timestamp // 1), present)
     return Change("event", posted["user_id"], posted["item_id"], rating, moment, context or None)
 
 

@@ -77,7 +77,7 @@ def up(data: str | None, schedule: str, keep: int, **given: Any) -> None:
     config, bound, workers = _prepare(given)
     store = ModelStore(config.models)
     job = None if schedule == "off" else Schedule(schedule, store, [], settings.as_environment())
-    if _needs_training(store, data):
+    if _needs_training(store, data, given):
         from fmrec.trainer import pipeline
 
         options = settings.training_options(given)
@@ -94,17 +94,30 @@ def up(data: str | None, schedule: str, keep: int, **given: Any) -> None:
             thread.join()
 
 
-def _needs_training(store: Any, data: str | None) -> bool:
-    """A pinned or damaged version is left for the service to deal with."""
+def _needs_training(store: Any, data: str | None, given: dict[str, Any]) -> bool:
+    """The item and user tables count as part of the source. A damaged version is left to the service."""
     from fmrec.reading import naming
 
     try:
         pointer = store.pointer()
-        if pointer is None or data is None or pointer.pinned:
-            return pointer is None
-        return bool(naming.source_name(data) != store.report(pointer.version)["source"]["data"])
     except FmrecError:
         return False
+    reports = store.reports()
+    if pointer is None or not reports.get(pointer.version):
+        return pointer is None
+    tables = {name: naming.source_name(given[name]) for name in ("items", "users") if given[name]}
+
+    def fits(report: dict[str, Any] | None) -> bool:
+        if report is None or (data and naming.source_name(data) != report["source"]["data"]):
+            return False
+        return bool(tables.items() <= report["source"]["options"].items())
+
+    # A restart must not undo a rollback.
+    if not fits(reports[pointer.version]) and not (pointer.pinned and any(map(fits, reports.values()))):
+        return True
+    kept = "is pinned" if pointer.pinned else "is live already"
+    click.echo(f"Model {pointer.version} {kept}; `fmrec train` replaces it", err=True)
+    return False
 
 
 def _address(bound: socket.socket) -> str:

@@ -9,6 +9,7 @@ import tomlkit
 from click.core import ParameterSource
 
 from fmrec.errors import FmrecError
+from fmrec.store import DEFAULT_DATABASE
 
 FILE = Path("fmrec.toml")
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -76,7 +77,7 @@ def _penalty(text: str) -> float | dict[str, float]:
 data = click.argument("data", required=False, envvar="FMREC_DATA")
 models = option("--models", "The folder of model versions.", default="models", metavar="FOLDER")
 stores = together(
-    models, option("--database", "Stored ratings: a SQLite file or a URL.", default="data/fmrec.db", metavar="URL")
+    models, option("--database", "Stored ratings: a SQLite file or a URL.", default=DEFAULT_DATABASE, metavar="URL")
 )
 keep = option("--keep", "How many versions a retrain keeps.", default=5, type=click.IntRange(1))
 as_json = option("--json", "Print JSON.", is_flag=True)
@@ -85,7 +86,8 @@ columns = together(
     option("--user-column", "The user column's name or number, if it cannot be told.", metavar="NAME"),
     option("--item-column", "Likewise for the item.", metavar="NAME"),
     option("--rating-column", "Likewise for the rating.", metavar="NAME"),
-    option("--time-column", "Likewise for the time.", metavar="NAME"),
+    option("--time-column", "Likewise for the time, or none.", metavar="NAME"),
+    option("--unrated", "The value that means no rating, such as 0; or none.", metavar="VALUE"),
     option("--date-order", "How to read 01/02/2024.", type=click.Choice(["dmy", "mdy"])),
     option("--encoding", "For text that is not UTF-8, UTF-16 or Windows-1252.", metavar="NAME"),
     option("--mirror", "Where to download MovieLens from, in place of GroupLens.", metavar="URL"),

@@ -12,7 +12,6 @@ import numpy as np
 from fmrec.arrays import Floats, Ints
 from fmrec.formula import FM
 from fmrec.model.attributes import Features
-from fmrec.model.bounds import Bounds
 
 # Seconds before the history's latest event: together, one page, one burst, one sitting, earlier.
 GAP_BOUNDS = np.array([1, 45, 300, 3600])
@@ -39,7 +38,6 @@ class RankingModel:
     user_features: Floats
     item_features: Floats
     new_item_weight: float
-    bounds: Bounds | None = None
     queries: Floats | None = None
 
     def event_vectors(self, vectors: Floats, tastes: Ints, times: Ints) -> Floats:

@@ -8,7 +8,7 @@ from fmrec.errors import FmrecError
 from fmrec.model.texts import MAX_ID_LENGTH
 from fmrec.reading.table import Table
 
-MISSING = ["", "NULL", "null", "\\N", "N/A", "n/a", "#N/A", "NaN", "nan", "<NA>"]
+MISSING = ["", "NULL", "null", "\\N", "N/A", "n/a", "#N/A", "NaN", "nan", "<NA>", "NA", "None"]
 _THUMBS = {
     **dict.fromkeys(["up", "thumbs up", "thumbs_up", "like", "liked", "yes", "y", "true", "t", "👍"], 1.0),
     **dict.fromkeys(["down", "thumbs down", "thumbs_down", "dislike", "disliked", "no", "n", "false", "f", "👎"], 0.0),

@@ -12,7 +12,7 @@ import charset_normalizer
 import polars as pl
 
 from fmrec.errors import FmrecError
-from fmrec.reading import grid
+from fmrec.reading import grid, names
 from fmrec.reading.table import Table
 
 _UNIT = "\x1f"  # stands in for "::", since parsers split on one character
@@ -78,22 +78,27 @@ def read(name: str, data: bytes, hints: Sequence[str], quoted: bool = True) -> T
 def _delimiter(text: str, quoted: bool) -> str:
     """The one that splits the most lines into the same number of cells; a space if none does."""
 
-    def merit(delimiter: str) -> tuple[float, int]:
+    def merit(delimiter: str) -> tuple[int, int, bool]:
         rows = [row for row, _ in islice(_rows(text, delimiter, quoted, strict=False), grid.HEAD) if any(row)]
         counts = Counter(len(row) for row in rows if len(row) > 1)
         cells, lines = max(counts.items(), key=lambda pair: pair[::-1], default=(1, 0))
         # Commas and pipes also stand inside cells, so an even split by a rarer mark counts for more.
-        return round(lines / max(len(rows), 1) * 5), cells > 2 or delimiter not in ",|"
+        named = max((sum(map(names.is_known, row)) for row in rows[:20]), default=0)
+        return round(lines / max(len(rows), 1) * 5), named * (named > 1), cells > 2 or delimiter not in ",|"
 
     chosen = max(_DELIMITERS, key=merit)
     return chosen if merit(chosen)[0] >= min(merit(" ")[0], 2) else " "
 
 
-def _rows(text: str, delimiter: str, quoted: bool, strict: bool) -> Iterator[tuple[list[str], int]]:
+def _rows(
+    text: str, delimiter: str, quoted: bool, strict: bool, escape: str | None = None
+) -> Iterator[tuple[list[str], int]]:
     """Each row with the number of its last line."""
     quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     lines = io.StringIO(text, newline="")
-    reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=strict)
+    reader = csv.reader(
+        lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=strict, escapechar=escape
+    )
     try:
         for row in reader:
             yield row, reader.line_num
@@ -114,9 +119,11 @@ def _read_slowly(
     """For what Polars would misread: a mark inside a cell (12" vinyl), or padding before a quote or cell."""
     padding = re.compile(rf'" +(?={re.escape(delimiter)}|\r?$)', re.MULTILINE)
     text = data.decode() if delimiter == " " else padding.sub('"', data.decode())
+    # MySQL's way of writing a mark inside a cell, as opposed to a cell that ends in a backslash.
+    escape = "\\" if re.search(rf'\\"[^{re.escape(delimiter)}\r\n]', text) else None
     rows, ends = [], [0]
     try:
-        for row, end in _rows(text, delimiter, quoted=True, strict=True):
+        for row, end in _rows(text, delimiter, quoted=True, strict=True, escape=escape):
             rows.append((row + [""] * len(schema))[: len(schema)])
             ends.append(end)
     except csv.Error as error:

@@ -1,6 +1,6 @@
 """Reads a table of items or users, and works out which columns make useful attributes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -17,11 +17,15 @@ _MOST_LABELS = 2000
 
 @dataclass(frozen=True)
 class Entities:
-    """`frame` has a row for each of `ids`. For items, its title and genres columns have those names."""
+    """`frame` has a row for each of `ids`. For items, its title and genres columns have those names.
+
+    `key` says, for people, which column of the table held the ids.
+    """
 
     ids: pl.Series
     frame: pl.DataFrame
     attributes: Attributes
+    key: str = ""
 
     def aligned(self, ids: pl.Series) -> "Entities":
         """With a row, perhaps of nulls, for each of `ids`."""
@@ -41,12 +45,17 @@ def read(table: Table, role: str, key: str | None, known: pl.Series) -> Entities
         raise FmrecError(f"{table.name} has no rows")
     same = [name for name in table.columns if key and table.header and names.plain(name) == names.plain(key)]
     bare = [name for name in table.columns if names.plain(name) == "id"]
-    for name in dict.fromkeys([*same, *names.best(role, table.columns), *bare, table.columns[0]]):
-        ids, numbers = cells.encode_ids(table, name)
-        if ids.is_in(known.implode()).any():
-            break
-    else:
-        raise FmrecError(f"no column of {table.name} holds the ratings' {role} ids, such as {known[0]!r}")
+    # Of the likely columns, the one that covers the most rated ids. With a header, a nameless one is an index.
+    first = next((name for name in table.columns if not (table.header and name.isdigit())), table.columns[0])
+    keys = {
+        name: cells.encode_ids(table, name)
+        for name in dict.fromkeys([*same, *names.best(role, table.columns), *bare] or [first])
+    }
+    covered = {name: known.is_in(ids.implode()).sum() for name, (ids, _) in keys.items()}
+    name = max(covered, key=lambda name: covered[name])
+    ids, numbers = keys[name]
+    if not covered[name]:
+        raise FmrecError(f"column {name} of {table.name} holds none of the ratings' {role} ids, such as {known[0]!r}")
 
     rows = table.frame.drop(name).with_columns(numbers.alias(ROW)).drop_nulls(ROW).unique(ROW, keep="last").sort(ROW)
     # A spreadsheet's total row, or a Markdown fence, is nothing to recommend.
@@ -55,7 +64,9 @@ def read(table: Table, role: str, key: str | None, known: pl.Series) -> Entities
     columns = {column.name: cells.composed(column) if column.dtype == pl.String else column for column in rows}
     if role == "item":
         columns = _with_title_and_genres(columns, table.header)
-    return inferred(ids, columns, role)
+    return replace(
+        inferred(ids, columns, role), key=f"{name}, which covers {covered[name]:,} of {len(known):,} {role}s"
+    )
 
 
 def inferred(ids: pl.Series, columns: dict[str, pl.Series], role: str) -> Entities:

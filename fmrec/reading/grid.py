@@ -28,6 +28,8 @@ def layout(head: Sequence[Row], hints: Sequence[str]) -> tuple[int, list[str] | 
         if count >= max(needed, 1) and (wordy[at] or count >= 2):
             return at + 1, rows[at]
     first = next((at for at, count in enumerate(filled) if count >= needed), 0)
+    if rows and len(rows[first]) > 2 and rows[first] == ["", *map(str, range(len(rows[first]) - 1))]:
+        return first + 1, None  # what pandas writes for columns that have no names
     if rows and wordy[first] and (known[first : first + 1] != [0] or not all(wordy[first + 1 :])):
         return first + 1, rows[first]
     return first, None

@@ -5,28 +5,31 @@ import re
 from fmrec.model.catalogue import searchable
 
 
-def _with_ids(nouns: str, weaker: str) -> list[set[str]]:
+def _with_ids(nouns: str, codes: str, weaker: str) -> list[set[str]]:
     """Best first: `customer_id` is a better user column than `customer`, and that than `email`."""
     keyed = ("id", "ids", "key", "no", "number", "code", "uuid", "idx")
     ids = {form for noun in nouns.split() for key in keyed for form in (noun + key, key + noun)}
-    return [ids, set(nouns.split()), set(weaker.split())]
+    return [ids, set(codes.split()), set(nouns.split()), set(weaker.split())]
 
 
+VAGUE_RATINGS = {"value", "label", "feedback", "preference", "target", "rate"}
 ROLES = {
     "user": _with_ids(
         "user users customer client member account visitor shopper buyer reader viewer listener player "
         "person profile reviewer subscriber",
-        "uid email emailaddress useremail customeremail username customername login",
+        "uid",
+        "email emailaddress useremail customeremail username customername login",
     ),
     "item": _with_ids(
         "item items movie product film book article song track video game content show anime recipe "
         "business listing stock",
-        "iid sku asin isbn isbn13 ean upc gtin imdbid tconst productsku lineitemsku artist artistid",
+        "iid sku asin isbn isbn13 ean upc gtin imdbid tconst productsku lineitemsku",
+        "artistid artist",
     ),
     "rating": [
         {"rating", "ratings", "stars", "star", "starrating", "userrating", "bookrating", "ratingvalue"},
-        {"score", "reviewscore", "overall", "grade", "vote", "thumbs", "thumb", "liked", "like", "rate"},
-        {"value", "label", "feedback", "preference", "target"},
+        {"score", "reviewscore", "overall", "grade", "vote", "thumbs", "thumb", "liked", "like"},
+        VAGUE_RATINGS,
     ],
     "time": [
         {"timestamp", "datetime", "ts", "unixtime", "unixreviewtime", "epoch", "eventtime", "ratedat"},
@@ -45,6 +48,7 @@ ROLES = {
     "genres": [{"genres", "genre"}, {"categories", "category", "productcategory"}, {"tags"}],
 }  # fmt: skip
 _TIME_WORDS = {"timestamp", "datetime", "date", "time", "at", "ts"}
+_OTHER_TIMES = {"release", "published", "birth", "watch", "play", "run", "read", "dwell", "delivery", "lead"}
 _MONEY_WORDS = {"price", "amount", "total", "cost", "revenue", "discount", "tax"}
 _CODE_WORDS = {"id", "zip", "zipcode", "postcode", "code", "isbn", "ean", "phone", "no", "number", "index"}
 
@@ -64,7 +68,7 @@ def best(role: str, columns: list[str]) -> list[str]:
     for names in ROLES[role]:
         if found := [column for column in columns if plain(column) in names]:
             return found
-    return [c for c in columns if role == "time" and _TIME_WORDS & set(_words(c))]
+    return [c for c in columns if role == "time" and _TIME_WORDS & set(_words(c)) and not _OTHER_TIMES & set(_words(c))]
 
 
 def is_known(name: str) -> bool:
@@ -74,6 +78,10 @@ def is_known(name: str) -> bool:
 def is_code(name: str) -> bool:
     """Digits here are a label, not a quantity."""
     return bool(_CODE_WORDS & set(_words(name)))
+
+
+def mentions_rating(name: str) -> bool:
+    return bool({"rating", "stars", "score"} & set(_words(name)))
 
 
 def is_money(name: str) -> bool:

@@ -20,6 +20,7 @@ class ReadOptions:
     rating_column: str | None = None
     time_column: str | None = None
     implicit: bool = False
+    unrated: float | str | None = None
     encoding: str | None = None
     date_order: str | None = None
     mirror: str | None = None

@@ -17,7 +17,7 @@ def read_pairs(data: Any, report: Mapping[str, Any], given: Mapping[str, Any]) -
 def open_like_training(data: Any, report: Mapping[str, Any], given: Mapping[str, Any]) -> tuple[Table, ReadOptions]:
     """Columns named as in the training data keep their meaning, so their flags need not be repeated."""
     trained, columns = report["source"]["options"], report["data"]["columns"]
-    inherited = {name: trained.get(name) for name in ("context", "date_order")}
+    inherited = {name: trained.get(name) for name in ("context", "date_order", "unrated")}
     options = ReadOptions.of(inherited | {name: value for name, value in given.items() if value is not None})
     table = locate.open_table(data, "the table", options, [name for name in columns.values() if name])
     for role in ("user", "item", "rating", "time"):

@@ -14,6 +14,7 @@ from fmrec.reading.events import Events, Labelled
 from fmrec.reading.options import ReadOptions
 from fmrec.reading.table import ROW, Table
 
+_MOST_LEVELS = 25
 _MOST_SET_ASIDE = 0.2  # beyond this share of unreadable rows, the table was misunderstood
 
 
@@ -69,14 +70,18 @@ def read(table: Table, options: ReadOptions, pairs: bool = False, test: bool = F
             sieve.drop(numbers.is_null(), f"no {name}", fault=numbers.count() == 0)
 
     ratings = _ratings(table, role.rating, sieve) if role.rating else None
-    counts = cells.numbers(table.frame[role.count]).to_numpy() if role.count and not pairs else None
+    if ratings is not None:
+        ratings = _without_code(
+            ratings, sieve.keep, roles.NONE if test and options.unrated is None else options.unrated
+        )
+    counts = cells.ratings(table.frame[role.count]).to_numpy() if role.count and not pairs else None
     if ratings is not None and not (test or options.predicts_counts) and _heavy_tailed(_sample(ratings, sieve.keep)):
         notes.append(f"{role.rating} has a heavy tail, so it is read as counts; --task regression overrides that")
         ratings, counts = None, ratings
     if ratings is None and counts is not None:
         sieve.drop(counts <= 0, "a count of zero or less", role.count or role.rating, fault=False)
     elif ratings is not None:
-        sieve.drop(_off_scale(ratings, sieve.keep), "a rating far off the scale", role.rating)
+        sieve.drop(_off_scale(ratings, sieve.keep), "a rating off the scale", role.rating)
 
     seconds = None
     if role.time and table.frame[role.time].count():
@@ -86,7 +91,7 @@ def read(table: Table, options: ReadOptions, pairs: bool = False, test: bool = F
             raise FmrecError(f"{table.name}: {error}") from error
         if read_times.has_nulls():
             unread = read_times.is_null() & cells.text(table.frame[role.time]).is_not_null()
-            sieve.drop(unread, f"{role.time} is not a time (see --time-column)", role.time)
+            sieve.drop(unread, f"{role.time} is not a time (pass another --time-column, or none)", role.time)
             read_times = read_times.fill_null(NO_TIME)
         seconds = read_times.to_numpy()
     if not sieve.keep.any():
@@ -95,7 +100,7 @@ def read(table: Table, options: ReadOptions, pairs: bool = False, test: bool = F
     context = {name: labelled[column] for name, column in contexts.items()}
     events = Events(labelled[role.user], labelled[role.item], ratings, seconds, context)
     used = {"user": role.user, "item": role.item, "rating": role.rating if ratings is not None else None}
-    used |= {"time": role.time if seconds is not None else None}
+    used |= {"time": role.time if seconds is not None else None, "count": role.count if ratings is None else None}
     account = {"columns": used | contexts, "set_aside": sieve.reasons, "notes": notes}
     return Rows(events if sieve.keep.all() else events.take(sieve.keep), account)
 
@@ -113,30 +118,56 @@ def _ratings(table: Table, name: str, sieve: _Sieve) -> Floats:
         sieve.drop(cells.text(table.frame[name]).is_null(), f"no {name} (--implicit keeps such rows)", fault=False)
         sieve.drop(values.is_null(), f"{name} is not a number (see --rating-column)", name)
     found = values.cast(pl.Float32).to_numpy()
-    sieve.drop(np.abs(found) > 1e15, "a rating far off the scale", name)
+    sieve.drop(np.abs(found) > 1e15, "a rating off the scale", name)
     return found
 
 
 def _sample(values: Floats, among: Bools) -> Floats:
     every = 1 + len(values) // 200_000
-    return values[::every][among[::every]]
+    some = values[::every][among[::every]]
+    return some[~np.isnan(some)]
+
+
+def _without_code(ratings: Floats, among: Bools, unrated: float | str | None) -> Floats:
+    """With NaN for the value that means "not rated". If none was named and one seems to be there, it asks."""
+    if unrated is None:
+        levels, counts = np.unique(_sample(ratings, among), return_counts=True)
+        if 4 <= len(levels) <= _MOST_LEVELS and not _heavy_tailed(np.repeat(levels, counts)):
+            steps, frequent = np.diff(levels), counts > max(counts.sum() / 1000, 2)
+            apart = steps > 8 * np.median(steps)
+            low = frequent[0] and (
+                apart[0] or (levels[0] <= 0 and counts[0] > 4 * counts[1] + 10 and counts[-1] > counts[1])
+            )
+            if low or (frequent[-1] and apart[-1]):
+                code = f"{levels[0 if low else -1]:g}"
+                raise FmrecError(f'the rating {code} may mean "not rated": pass --unrated {code}, or --unrated none')
+    if unrated in (None, roles.NONE):
+        return ratings
+    try:
+        coded = ratings == np.float32(unrated)
+    except ValueError as error:
+        raise FmrecError(f"--unrated must be a number or none, not {unrated!r}") from error
+    if coded[among].all():
+        raise FmrecError(f"every rating is {unrated}: pass --implicit in place of --unrated")
+    return np.where(coded, np.float32(np.nan), ratings)
 
 
 def _heavy_tailed(values: Floats) -> bool:
-    """Whole, never negative, of many sizes, and with a top far above the middle."""
-    if not len(values) or values.min() < 0 or (values != values.round()).any():
+    """Hardly ever negative, of many sizes, and with a top far above the middle."""
+    if not len(values):
         return False
-    middle, top = np.quantile(values, [0.5, 0.99])
-    return bool(len(np.unique(values)) > 12 and top > 8 * max(middle, 1) and values.max() > 1.2 * top)
+    bottom, middle, top = np.quantile(values, [0.01, 0.5, 0.99])
+    return bool(bottom >= 0 and len(np.unique(values)) > 12 and top > 8 * max(middle, 1) and values.max() > 1.2 * top)
 
 
 def _off_scale(values: Floats, among: Bools) -> Bools:
-    """A stray 55 or 999 among stars, which would otherwise stretch the scale and make nothing liked."""
+    """A stray 10 or 55 among stars, which would otherwise stretch the scale and make nothing liked."""
     usual = _sample(values, among)
     levels, counts = np.unique(usual, return_counts=True)
     common = levels[counts > max(len(usual) / 1000, 1)]
     if len(common) < 3 or np.isin(usual, common).mean() < 0.97:
         return np.zeros(len(values), bool)
     reach = common[-1] - common[0]
-    far: Bools = (values > common[-1] + 2 * reach) | (values < min(common[0] - 2 * reach, 0))
+    highest = common[-1] + (0 if common[-1] in (5, 10, 100) else reach / 2)
+    far: Bools = (values > highest) | (values < min(common[0] - reach / 2, 0))
     return far

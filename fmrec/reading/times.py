@@ -9,6 +9,7 @@ from fmrec.model.rating import DAY, EARLIEST, LATEST
 from fmrec.reading import cells
 
 _SPREADSHEET_EPOCH = 25_569  # 1970-01-01, in days from a spreadsheet's day zero
+_YEAR_1000 = -30_610_224_000
 _CLOCKS = ("", " %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S%.f%#z", " %H:%M%#z")
 _NAMED = ("%d %B %Y", "%B %d %Y", "%d-%B-%Y")
 _DAY_AND_MONTH = r"^(\d{1,2})[-/.](\d{1,2})[-/.](\d{4}|\d{2})\b"
@@ -45,11 +46,14 @@ def _from_numbers(values: pl.Series) -> pl.Series:
 
 def _from_text(written: pl.Series, order: str | None) -> pl.Series:
     found = _parse(written, "%Y-%m-%d %H:%M:%S")
+    if found.count() and cast(int, found.min()) < _YEAR_1000:  # %Y takes the day of 31-01-24 for a year
+        found = found.set((found < _YEAR_1000).fill_null(False), None)
     if found.count() == written.count():
         return found
     tidy = (
         written.str.normalize("NFKC")
         .str.replace(r"^(Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,?\s+", "")
+        .str.replace(r"^([A-Za-z]{3} +\d+) ([\d:]{8}.*) (\d{4})$", "$1 $3 $2")
         .str.replace(r"(\d)T(\d)", "$1 $2")
         .str.replace_all(r"(,|\s|\bat\b)+", " ")
         .str.replace(r"\s?(Z|UTC|GMT)$", "")

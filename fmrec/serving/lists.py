@@ -55,17 +55,16 @@ def recommend(
         a, p = _rating_query(profile, context)
     elif sort == "rating":
         raise FmrecError("sort=rating needs a rating FM, and this model was trained without one")
-    seen, exact = None if include_seen else profile.history.items, None
+    seen = None if include_seen else profile.history.items
     if sort == "score" and profile.source == "popular":
         keys = scores = shelf.popularity.copy()
     elif sort == "score" and model.ranking:
-        keys, exact = shelf.candidates.keys(profile.ranking_query, model.ranking.bounds)
-        scores = keys
+        keys = scores = shelf.candidates.score_all(0, profile.ranking_query)
     else:
         scores = shelf.rated.score_all(a, p)
         keys = _trusted_first(shelf, scores)
         scores = _scores([profile])[0] if model.ranking else scores
-    numbers = selection.page(shelf, keys, filters, seen, n, offset, diversity, exact)
+    numbers = selection.page(shelf, keys, filters, seen, n, offset, diversity)
     found = Recommendations(entries(shelf, numbers, scores[numbers]))
     if model.rating:
         predicted = model.rating.predictor.link(shelf.rated[numbers].score_each(a, p, slice(None))).tolist()

@@ -1,6 +1,6 @@
 """From a score for every item to a page of them. Every list goes through here."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +9,7 @@ from fmrec.arrays import Floats, Ints
 from fmrec.serving.shelf import Shelf
 
 _OUT = -np.inf
-_STRIDE, _FIRST_SCORED = 64, 256
+_STRIDE = 64
 _POOL = 100  # diversity reorders fixed runs of this many, so that pages agree with each other
 
 
@@ -23,13 +23,9 @@ class Filters:
 
 
 def page(
-    shelf: Shelf, keys: Floats, filters: Filters, seen: Ints | None, n: int, offset: int = 0, diversity: float = 0,
-    exact: Callable[[Ints], Floats] | None = None,
-) -> Ints:  # fmt: skip
-    """Item numbers by descending key, ties by number. `keys` is overwritten.
-
-    With `exact`, the keys are upper bounds, and it gives the true ones.
-    """
+    shelf: Shelf, keys: Floats, filters: Filters, seen: Ints | None, n: int, offset: int = 0, diversity: float = 0
+) -> Ints:
+    """Item numbers by descending key, ties by number. `keys` is overwritten."""
     if seen is not None:
         keys[seen] = _OUT
     if len(shelf.hidden):
@@ -43,7 +39,7 @@ def page(
         numbers = shelf.numbers(filters.candidates)
         _keep_only(keys, numbers[numbers >= 0])
     count = -(-(offset + n) // _POOL) * _POOL if diversity else offset + n
-    ranked = _top_within_bounds(keys, count, exact) if exact else top(keys, count)
+    ranked = top(keys, count)
     if not diversity:
         return ranked[offset:]
     first = offset // _POOL * _POOL
@@ -66,16 +62,6 @@ def top(keys: Floats, count: int) -> Ints:
     if sampled and len(chosen) < len(keys):
         return chosen[top(keys[chosen], count)]
     return chosen[(-keys[chosen]).argsort(kind="stable")[:count]]
-
-
-def _top_within_bounds(keys: Floats, count: int, exact: Callable[[Ints], Floats]) -> Ints:
-    """Score the most promising items, and then only those whose bound could still beat them."""
-    likely = top(keys, max(count, _FIRST_SCORED))
-    if len(likely) >= max(count, _FIRST_SCORED):
-        likely = (keys >= np.partition(exact(likely), -count)[-count]).nonzero()[0]
-    likely.sort()
-    keys[likely] = scores = exact(likely)
-    return likely[top(scores, count)]
 
 
 def _keep_only(keys: Floats, numbers: Ints) -> None:

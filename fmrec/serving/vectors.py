@@ -1,13 +1,11 @@
 """An FM with one column an item."""
 
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
 from fmrec.arrays import Floats, Ints
 from fmrec.formula import FM
-from fmrec.model.bounds import Bounds
 
 
 class Vectors:
@@ -35,19 +33,6 @@ class Vectors:
     def score_all(self, a: Floats | float, p: Floats) -> Floats:
         scores = self._trained.score_each(a, p, slice(None))
         return np.concatenate([scores, self._added.score_each(a, p, slice(None))], axis=-1) if self._added else scores
-
-    def keys(self, p: Floats, bounds: Bounds | None) -> tuple[Floats, Callable[[Ints], Floats] | None]:
-        """Every item's score; or, far cheaper, an upper bound on it, and a function for true scores."""
-        if bounds is None:
-            return self.score_all(0, p), None
-
-        def exact(numbers: Ints) -> Floats:
-            if len(numbers) > len(self._trained.w) // 8:  # one pass in order is then quicker than gathering
-                return self.score_all(0, p)[numbers]
-            return self[numbers].score_each(0, p, slice(None))
-
-        keys = bounds.above(p)
-        return np.append(keys, np.full(len(self._added.w), np.inf, np.float32)) if self._added else keys, exact
 
     def cosines(self, number: int) -> Floats:
         v = self[np.array([number])].V[0]

@@ -5,7 +5,7 @@ import json
 import time
 import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -71,8 +71,9 @@ class Database:
                 waiting.append(change)
             _insert(connection, dataset, waiting)
         if self._file and any(change.kind in ("forget", "unrate") for change, _ in entries):
-            with self._connection() as connection, self._file_lock():
-                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")  # the write-ahead log has copies
+            # The write-ahead log has copies of what was deleted. The commit stands even if this fails.
+            with suppress(Unavailable), self._connection() as connection, self._file_lock():
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def _claim(
         self, connection: sa.Connection, dataset: str, entries: Sequence[tuple[Change, str | None]]

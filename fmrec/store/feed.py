@@ -3,6 +3,7 @@
 import mmap
 import os
 import secrets
+import tomllib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
@@ -13,12 +14,20 @@ from typing import TYPE_CHECKING
 from filelock import FileLock, Timeout
 
 from fmrec.errors import FmrecError, Unavailable
+from fmrec.store import DEFAULT_DATABASE
 from fmrec.store.changes import Change
 
 if TYPE_CHECKING:
     from fmrec.store.database import Database
 
-DEFAULT_DATABASE = "data/fmrec.db"
+CONFIGURED = ""  # stands for the database that the command would use
+
+
+def _configured() -> str:
+    """So that a program beside the service sees the same ratings and deletions."""
+    file = Path("fmrec.toml")
+    written = tomllib.loads(file.read_text("utf-8-sig")) if file.exists() else {}
+    return str(os.environ.get("FMREC_DATABASE") or written.get("database") or DEFAULT_DATABASE)
 
 
 class Feed:
@@ -29,7 +38,7 @@ class Feed:
     """
 
     def __init__(self, database: str | PathLike[str], beacon: Path | None = None) -> None:
-        name = os.fspath(database).replace("postgres://", "postgresql://", 1)
+        name = (os.fspath(database) or _configured()).replace("postgres://", "postgresql://", 1)
         if "://" in name and not name.startswith(("sqlite:///", "postgresql://", "postgresql+psycopg://")):
             raise FmrecError("--database must be a file, or a sqlite:/// or postgresql:// URL")
         if name.endswith(":memory:"):

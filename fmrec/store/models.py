@@ -104,11 +104,16 @@ class ModelStore:
 
     def rollback(self) -> str:
         """To the version that was live before; once more goes to the one older than that."""
-        target = self.live().previous
+        pointer, datasets = self.live(), {version: r and r["dataset"] for version, r in self.reports().items()}
+        target = pointer.previous
         if target is None:
             raise FmrecError("there is no earlier version to roll back to")
         self.load(target)
-        older = max((version for version in self.versions() if version < target), default=None)
+        if datasets.get(pointer.version) not in (None, datasets[target]):
+            raise FmrecError(
+                f"{target} is of another data set, with other stored ratings; `activate` it if you mean to"
+            )
+        older = max((v for v in datasets if v < target and datasets[v] == datasets[target]), default=None)
         return self._point(lambda _: Pointer(target, older, pinned=True)).version
 
     def unpin(self) -> None:

@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 from fmrec.arrays import Floats
-from fmrec.model.bounds import Bounds
 from fmrec.model.catalogue import GENRE_SEPARATOR, Catalogue, searchable
 from fmrec.model.model import Model
 from fmrec.model.texts import Ids, Texts
@@ -59,11 +58,11 @@ def catalogue(dataset: Dataset, popularity: Floats) -> Catalogue:
     )
 
 
-def with_shortcuts(model: Model) -> Model:
-    """Add what serving would otherwise work out at each request."""
+def with_queries(model: Model) -> Model:
+    """Add each user's ranking query, which serving would otherwise work out at each request."""
     if model.ranking is None:
         return model
     shelf, queries = Shelf(model), np.empty((len(model.users.ids), model.ranking.fm.V.shape[1]), np.float32)
     for user in range(len(queries)):
         queries[user] = Profile.trained(model, shelf, user).ranking_query
-    return replace(model, ranking=replace(model.ranking, bounds=Bounds.of(model.ranking.fm), queries=queries))
+    return replace(model, ranking=replace(model.ranking, queries=queries))

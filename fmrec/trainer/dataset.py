@@ -76,7 +76,8 @@ def load(data: Any, options: ReadOptions) -> Dataset:
     file = locate.find(data, options) if isinstance(data, str | PathLike) and not naming.is_url(data) else None
     table = locate.open_table(data if file is None else file, "ratings", options)
     read = rows.read(table, options)
-    events, account = read.events, read.account | {"files": {"ratings": table.name}}
+    events, account = read.events, read.account
+    account["files"] = {"ratings": table.name}
     beside = movielens.companions(file, table) if file else [None, None]
     found: dict[str, Entities] = {}
     for role, given, companion, column in zip(
@@ -89,5 +90,6 @@ def load(data: Any, options: ReadOptions) -> Dataset:
                 attributes = locate.open_table(companion if given is None else given, f"{role}s", options)
             found[role] = entities.read(attributes, role, account["columns"][role], column.ids)
             account["files"][f"{role}s"] = attributes.name
+            account["notes"].append(f"{attributes.name} is joined on {found[role].key}")
     dataset = Dataset.of(events.dated().latest(), found.get("user"), found.get("item"), account)
     return replace(dataset, account=dataset.account | {"repeats": len(events) - len(dataset.events)})

@@ -19,8 +19,8 @@ def arrays(recommender: Recommender) -> dict[str, Any]:
     if model.rating is None:
         raise FmrecError("this model has no rating FM to export")
     fm, link = model.rating.predictor.fm, model.rating.predictor.link
-    layout, ids, present = model.rating.layout, model.users.ids.tolist(), set(recommender.user_ids())
-    kept = ~np.isin(layout.owners(), [number for number, id_ in enumerate(ids) if id_ not in present])
+    layout, ids = model.rating.layout, model.users.ids.tolist()
+    kept = ~np.isin(layout.owners(), [at for at, id_ in enumerate(ids) if recommender.profile(id_).user != at])
     return {
         "w0": np.float64(fm.w0),
         "w": fm.w[kept],

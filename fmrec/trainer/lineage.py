@@ -1,5 +1,7 @@
 """Decides which data set a training run belongs to, and so whose stored ratings and deletions apply."""
 
+from pathlib import Path
+
 import numpy as np
 
 from fmrec.arrays import Ints
@@ -14,7 +16,8 @@ SAMPLED = 2000
 
 def is_public(source: str | None) -> bool:
     """The sample and MovieLens's editions stand apart from anyone's own data."""
-    return source is not None and source.split("/")[0] in ("sample", *download.SHA256)
+    parts = Path(source or "").parts
+    return source == "sample" or any(part.removesuffix(".zip") in download.SHA256 for part in parts)
 
 
 def name(store: ModelStore | None, source: str | None, data: Dataset) -> str:
@@ -34,15 +37,18 @@ def name(store: ModelStore | None, source: str | None, data: Dataset) -> str:
     return source or f"frame-{data.fingerprint[:12]}"
 
 
-def shared_rows(model: Model, data: Dataset) -> tuple[Ints, Ints]:
+def shared_rows(model: Model, data: Dataset, same_time: bool = False) -> tuple[Ints, Ints]:
     """Of a fixed number of the model's events, those whose pair `data` has too: their rows and their users."""
     histories, events = model.users.histories, data.events
     rows = np.random.default_rng(0).integers(len(histories.items), size=SAMPLED)
     users = histories.starts.searchsorted(rows, "right") - 1
     theirs = ({id_: at for at, id_ in enumerate(table.ids)} for table in (data.users, data.items))
     (user_numbers, item_numbers), starts, found = theirs, events.starts(), []
-    for user, item in zip(users.tolist(), histories.items[rows].tolist(), strict=True):
+    for row, user in zip(rows.tolist(), users.tolist(), strict=True):
         at = user_numbers.get(model.users.ids[user])
-        own = () if at is None else events.items.numbers[starts[at] : starts[at + 1]]
-        found.append(item_numbers.get(model.items.ids[item], -1) in own)
+        own = slice(0) if at is None else slice(starts[at], starts[at + 1])
+        matches = events.items.numbers[own] == item_numbers.get(model.items.ids[histories.items[row]], -1)
+        if same_time and len(histories.times):
+            matches &= False if events.times is None else events.times[own] == histories.times[row]
+        found.append(matches.any())
     return rows[found], users[found]

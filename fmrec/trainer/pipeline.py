@@ -16,7 +16,7 @@ from fmrec.reading import naming
 from fmrec.recommender import Recommender
 from fmrec.solvers.threads import team
 from fmrec.store.changes import Ledger
-from fmrec.store.feed import DEFAULT_DATABASE, Feed
+from fmrec.store.feed import CONFIGURED, Feed
 from fmrec.store.models import ModelStore
 from fmrec.trainer import (
     assembly,
@@ -40,7 +40,7 @@ from fmrec.trainer.warm import Warm
 def train(
     ratings: Any = None,
     models: str | PathLike[str] | None = "models",
-    database: str | PathLike[str] | None = DEFAULT_DATABASE,
+    database: str | PathLike[str] | None = CONFIGURED,
     **options: Any,
 ) -> Recommender:
     """Train on a path, a MovieLens edition or a data frame; by default, on the bundled sample.
@@ -56,6 +56,8 @@ def train(
         store.root.mkdir(parents=True, exist_ok=True)
     data, source = dataset.load(ratings, chosen), describe_source(ratings, chosen)
     job = Job.of(data, chosen, source, chosen.dataset or lineage.name(store, source["data"], data), feed)
+    for report in store.reports().values() if store and feed else ():
+        job.check_database(report)
     model = job.fit()
     if fault := next(gate.faults(model), None):
         raise FmrecError(f"the model was not published: {fault}")
@@ -95,6 +97,14 @@ class Job:
         ledger.apply(feed.read(name) if feed else ())
         data = stored.without_deleted(data, ledger)
         return cls(data, stored.with_added(data, ledger), options, source, name, ledger.cursor)
+
+    def check_database(self, earlier: dict[str, Any] | None) -> None:
+        """Training against the wrong database would lose posted ratings and bring back deleted users."""
+        if earlier and earlier["dataset"] == self.name and earlier["cursor"] and not self.cursor:
+            raise FmrecError(
+                "the database lacks the stored ratings that an earlier model had: check --database, "
+                "or start anew with --dataset NAME"
+            )
 
     def fit(self, warm: Warm | None = None) -> Model:
         data, options = self.data, rating_fit.with_task(self.options, self.data)
@@ -136,4 +146,4 @@ class Job:
             "metrics": findings.metrics,
             "curves": findings.curves,
         }
-        return assembly.with_shortcuts(Model(assembly.users(data), items, data.scale, rating, ranking, report))
+        return assembly.with_queries(Model(assembly.users(data), items, data.scale, rating, ranking, report))

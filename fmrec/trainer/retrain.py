@@ -69,9 +69,9 @@ def _attempt(
     name = options.dataset or (lineage.name(store, source["data"], found) if unrelated else name)
 
     job = pipeline.Job.of(found, options, source, name, feed)
-    if name == live.report["dataset"] and live.report["cursor"] and not job.cursor and not force:
-        raise FmrecError("the database lacks the stored ratings that the live model has: check --database")
-    if (job.data.fingerprint, source) == (live.report["data"]["fingerprint"], live.report["source"]) and not force:
+    job.check_database(live.report)
+    same = (job.data.fingerprint, source) == (live.report["data"]["fingerprint"], live.report["source"])
+    if same and not force and not (fresh and live.report["warm"]):
         return Outcome("unchanged", "the data and the options are as they were" + note)
     related = name == live.report["dataset"]
     alike = related and source["options"] == live.report["source"]["options"] and not fresh
@@ -81,9 +81,9 @@ def _attempt(
         return Outcome("refused", f"the new model was refused: {'; '.join(reasons)}{note}")
     version = store.add(candidate)
     store.load(version)
-    snapshots.save(store, name, job.source_data)
     if not store.succeed(pointer, version):
         return Outcome("pinned", f"the live version was changed during training, so {version} is not live")
+    snapshots.save(store, name, job.source_data)
     return Outcome("published", f"{version} is live{note}")
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fmrec.arrays import Bools
 from fmrec.errors import FmrecError
 from fmrec.model.catalogue import GENRE_SEPARATOR
 from fmrec.model.texts import as_id
@@ -22,15 +23,8 @@ def without_deleted(data: Dataset, ledger: Ledger) -> Dataset:
     removed = [(id_, *entry) for id_, changes in ledger.users.items() for entry in changes.removed.items()]
     if not forgotten and not removed:
         return data
-    events = data.events
-    kept = ~data.users.ids.is_in(forgotten)
-    keep, starts = kept.to_numpy()[events.users.numbers], events.starts()
-    users, items = ({id_: at for at, id_ in enumerate(table.ids)} for table in (data.users, data.items))
-    for user_id, item_id, until in removed:
-        if user_id in users and item_id in items:
-            rows = slice(starts[users[user_id]], starts[users[user_id] + 1])
-            later = False if events.times is None else events.times[rows] > until
-            keep[rows] &= (events.items.numbers[rows] != items[item_id]) | later
+    events, kept = data.events, ~data.users.ids.is_in(forgotten)
+    keep = kept.to_numpy()[events.users.numbers] & _outlasting(data, removed)
     if not keep.any():
         raise FmrecError("every row of the training data has been deleted")
     return Dataset.of(
@@ -42,10 +36,26 @@ def with_added(data: Dataset, ledger: Ledger) -> Dataset:
     added = [event for changes in ledger.users.values() for event in changes.events]
     if not added and not ledger.items:
         return data
-    events = data.events.joined(_events([event for event in added if event.replaces], data)).latest()
+    events, plain = data.events, [event for event in added if event.replaces]
+    if events.context:  # where `latest` would replace only the rows that have no context either
+        events = events.take(_outlasting(data, [(event.user_id, event.item_id, event.timestamp) for event in plain]))
+    events = events.joined(_events(plain, data)).latest()
     events = events.joined(_events([event for event in added if not event.replaces], data))
     items = _changed_items(data.items, ledger.items) if ledger.items else _listed(data.items)
     return Dataset.of(events, _listed(data.users), items, data.account | {"stored": len(added)})
+
+
+def _outlasting(data: Dataset, voided: Sequence[tuple[str | None, str | None, int]]) -> Bools:
+    """The rows that are left when each (user, item) is void up to a time."""
+    events = data.events
+    keep, starts = np.ones(len(events), bool), events.starts()
+    users, items = ({id_: at for at, id_ in enumerate(table.ids)} for table in (data.users, data.items))
+    for user_id, item_id, until in voided:
+        if user_id in users and item_id in items:
+            rows = slice(starts[users[user_id]], starts[users[user_id] + 1])
+            later = False if events.times is None else events.times[rows] > until
+            keep[rows] &= (events.items.numbers[rows] != items[item_id]) | later
+    return keep
 
 
 def _listed(table: Entities) -> Entities | None:

@@ -16,7 +16,8 @@ from fmrec.trainer import lineage
 from fmrec.trainer.dataset import Dataset
 
 SHARE_OF_PASSES = 0.4
-_LEAST_KEPT, _MOST_GROWTH, _MOST_IN_A_ROW = 0.9, 1.2, 30
+# A warm start is not validated, so any change that could do real harm must get a fresh run.
+_LEAST_KEPT, _MOST_AT_ONCE, _MOST_GROWTH, _MOST_IN_A_ROW = 0.95, 1.05, 1.2, 30
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,9 @@ class Warm:
     @classmethod
     def of(cls, live: Model, version: str, data: Dataset) -> "Warm | None":
         warm = cls(live, version, data)
-        near = len(data.events) <= _MOST_GROWTH * warm.record["rows"] and data.scale == live.scale
-        kept = len(lineage.shared_rows(live, data)[0]) / lineage.SAMPLED
+        most = min(_MOST_AT_ONCE * live.report["data"]["rows"], _MOST_GROWTH * warm.record["rows"])
+        near = len(data.events) <= most and data.scale == live.scale
+        kept = len(lineage.shared_rows(live, data, same_time=True)[0]) / lineage.SAMPLED
         return warm if near and kept >= _LEAST_KEPT and warm.record["starts"] <= _MOST_IN_A_ROW else None
 
     @property

@@ -159,10 +159,16 @@ def test_up_trains_only_for_new_data_and_its_curl_lines_work(project, trained):
     for own in ("app/__init__.py", "trainer.py", "cli.py"):
         (project / own).write_text("raise SystemExit('ours was shadowed')")
     versions = []
-    for data in ([], [trained / "ratings.csv"], ["ratings.csv"], ["./ratings.csv"]):
+    for data in (
+        [],
+        [trained / "ratings.csv"],
+        ["ratings.csv"],
+        ["./ratings.csv"],
+        ["ratings.csv", "--items", "items.csv"],
+    ):
         with server("up", *data, *QUICK, cwd=project, env={"PYTHONPATH": "."}) as api:
             lines = [shlex.split(line) for line in api.log().splitlines() if "curl" in line]
             listing, prediction = (json.loads(subprocess.check_output([*line, "-s"])) for line in lines)
             assert (listing["source"], prediction["known_item"]) == ("personal", True)
             versions.append(prediction["model_version"])
-    assert versions[0] == versions[1] != versions[2] == versions[3]
+    assert versions[0] == versions[1] != versions[2] == versions[3] != versions[4]

@@ -70,6 +70,8 @@ FORMS = {
             "%a, %d %B %Y %H:%M:%S GMT",
             "%d-%b-%y %H:%M",
             "%Y%m%d%H%M%S",
+            "%d-%m-%y %H:%M:%S",
+            "%a %b %d %H:%M:%S %z %Y",
         )
     },
     "time with an offset": timed("%Y-%m-%dT%H:%M:%S.000%z", timezone(timedelta(hours=-5))),
@@ -90,6 +92,12 @@ FORMS = {
     ),
     "a note with a stray quote": text([(*row, '12" vinyl') for row in ROWS], [*HEADER, "note"]),
     "an accent typed in two ways": text().replace("é", "e\u0301", 1),
+    "an index and a line number": text(
+        [(at, at % 3, *row) for at, row in enumerate(ROWS)], ["", "Item #", "user", "SKU", "rating", "date"]
+    ),
+    "marks inside cells": text([(*row, '"a;b|c|d"') for row in ROWS], [*HEADER, "tags"]),
+    "escaped quotes": text([(*row, r'"the \"real\" one"') for row in ROWS], [*HEADER, "note"]),
+    "a guest, as R writes one": text([*ROWS, ("NA", "42", 3, ROWS[0][3])]),
     "two files joined": text(ROWS[:5]) + text(ROWS[5:]),
     "an older rating repeated last": text([*ROWS, ("007", "tt01", 3, 1_600_000_000)]),
     "gzip": gzip.compress(text().encode()),
@@ -154,8 +162,12 @@ def test_ids_that_a_spreadsheet_stored_as_numbers(load):
         ),
         ("2024-01-01,1,1\n2024-01-02,1,2", "starts with a date", {"user_column": "2", "item_column": "3"}),
         ("user,item\nあ,1\nじゃ、,2".encode("utf-16-le"), "--encoding", {"encoding": "utf-16-le"}),
+        ("user,sku,qty,rate\n1,1,1,9.5\n1,2,1,3", "rate may be a rating", {"implicit": True}),
+        ("user,sku,qty,My Rating\n1,1,1,5\n1,2,1,1", "My Rating may be a rating", {"rating_column": "My Rating"}),
+        ("user,item,time\n1,1,weekend\n1,2,weekday", "--time-column, or none", {"time_column": "none"}),
+        (text([(at, at % 3, at % 7, 4) for at in range(40)], ["", 0, 1, 2]), "a row number", {"user_column": "2"}),
     ],
-    ids=range(7),
+    ids=range(11),
 )
 def test_what_is_ambiguous_names_the_flag_that_settles_it(load, content, message, options):
     with pytest.raises(FmrecError, match=message):
@@ -190,7 +202,7 @@ def test_bad_rows_are_set_aside_with_their_line_and_reason(load):
         (1, 50, 3, 1_700_000_000, '"two\nlines"'),
         ("", 1, 3, 1, ""),
         (1, 51, "x", 1, ""),
-        (1, 52, 555, 1, ""),
+        (1, 52, 7, 1, ""),
         (1, 53, 3, "soon", ""),
         (1, 54, 3, 1, "a,b"),
     ]
@@ -200,7 +212,7 @@ def test_bad_rows_are_set_aside_with_their_line_and_reason(load):
         ("more cells than columns", "r.csv, line 210"),
         ("no user_id", "r.csv, line 206"),
         ("rating is not a number", "r.csv, line 207 ('x')"),
-        ("a rating far off the scale", "r.csv, line 208 ('555')"),
+        ("a rating off the scale", "r.csv, line 208 ('7')"),
         ("timestamp is not a time", "r.csv, line 209 ('soon')"),
     ]
 
@@ -216,8 +228,10 @@ def test_bad_rows_are_set_aside_with_their_line_and_reason(load):
         ("rating", [int(400 / k) for k in range(1, 201)], None, 200),
         ("quantity", [2, 1, -1, 0], None, 100),
         ("price", [3, 5], None, 200),
+        ("purchased", ["True", "False"], None, 100),
+        ("rating", [-1, *(400 / k for k in range(1, 200))], None, 199),
     ],
-    ids=["thumbs", "booleans", "signed", "percent", "drawn", "heavy tail", "returns", "money"],
+    ids=["thumbs", "booleans", "signed", "percent", "drawn", "heavy tail", "returns", "money", "yes and no", "hours"],
 )
 def test_scales_and_counts(load, name, values, scale, rows):
     found = summary.of(
@@ -229,6 +243,32 @@ def test_scales_and_counts(load, name, values, scale, rows):
 def test_naming_a_count_column_does_not_make_it_stars(load):
     content = text([(at % 7, at, 400 // at) for at in range(1, 201)], ["user", "item", "plays"])
     assert load(content, rating_column="plays").scale is None
+
+
+@pytest.mark.parametrize(("code", "every"), [(0, 2), (-1, 2), (99, 20)])
+def test_a_code_for_not_rated_is_asked_about_and_becomes_an_event(load, code, every):
+    content = text(
+        [(at % 7, at, 1 + at // 2 % 10 if at % every else code) for at in range(400)]
+        + [(1, 900 + at, 10) for at in range(9)],
+        ["user", "item", "rating"],
+    )
+    with pytest.raises(FmrecError, match=f"--unrated {code}, or --unrated none"):
+        load(content)
+    found = load(content, unrated=str(code))
+    assert (summary.of(found)["scale"], len(found.events), len(found.events.rated())) == (
+        [1, 10],
+        409,
+        409 - 400 // every,
+    )
+    assert code in summary.of(load(content, unrated="none"))["scale"]
+
+
+def test_a_table_is_joined_on_the_column_that_covers_the_most_ids(load):
+    rated = "user,book_id\n1,1\n1,2\n1,3\n"
+    for items in ("id,book_id,title\n1,3,A\n2,70,B\n3,80,C\n", ",mid,title\n0,1,A\n1,2,B\n2,3,C\n"):
+        found = load(rated, items=items)
+        assert found.items.frame["title"].to_list() == ["A", "B", "C"]
+        assert found.account["notes"][0].endswith("which covers 3 of 3 items")
 
 
 def test_repeated_pairs(load):
@@ -271,5 +311,5 @@ def test_attribute_tables(load):
         "Thing 1",
         ["1", "2", "3", "4"],
     )
-    with pytest.raises(FmrecError, match="no column of items holds the ratings' item ids, such as '007'"):
+    with pytest.raises(FmrecError, match="column item of items holds none of the ratings' item ids, such as '007'"):
         load("user,item\n1,007\n", items="item,title\n7,Bond\n")

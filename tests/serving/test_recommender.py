@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -7,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fmrec import FmrecError, Recommender
+from fmrec import FmrecError
 from fmrec.formula import FM
 from fmrec.model.scale import tastes
 from fmrec.serving import selection
@@ -42,19 +40,6 @@ def rating_only():
     return train(
         planted.ratings(), None, items=planted.items(), only="rating", factors=6, iterations=40, validate=False
     )
-
-
-@pytest.fixture(scope="module")
-def large():
-    """45,000 items, without and with the bounds that spare scoring them all."""
-    rng = np.random.default_rng(0)
-    rows = pl.DataFrame(
-        {"user": np.arange(60_000) // 20, "item": rng.zipf(1.1, 60_000) % 45_000, "time": range(60_000)}
-    )
-    items = pl.DataFrame({"item": range(45_000), "genres": planted.GENRES * 11_250})
-    bounded = train(rows, None, items=items, validate=False)
-    assert bounded.model.ranking.bounds
-    return Recommender(replace(bounded.model, ranking=replace(bounded.model.ranking, bounds=None))), bounded
 
 
 @pytest.fixture(params=["recommender", "ordered", "rating_only"])
@@ -157,30 +142,6 @@ def test_filters_hold_and_pages_neither_repeat_nor_skip(
     assert [
         item for at in range(0, 140, size) for item in ids(recommender.recommend(n=size, offset=at, **options))
     ] == whole
-
-
-@given(
-    seed=st.integers(0, 99),
-    n=st.integers(1, 300),
-    genre=st.sampled_from([(), "Drama"]),
-    diversity=st.sampled_from([0, 0.5]),
-)
-def test_bounds_leave_a_large_catalogues_lists_exact(large, seed, n, genre, diversity):
-    plain, bounded = large
-    options = {
-        "history": [seed, 500 + seed],
-        "n": n,
-        "genre": genre,
-        "diversity": diversity,
-        "offset": seed % 3,
-        "exclude": [seed + 1],
-    }
-    expected, found = plain.recommend(**options), bounded.recommend(**options)
-    assert [entry["score"] for entry in found] == pytest.approx([entry["score"] for entry in expected], abs=1e-4)
-    assert len(found) == n
-    assert ids(bounded.recommend(history=[seed], candidates=[7, 8])) == ids(
-        plain.recommend(history=[seed], candidates=[7, 8])
-    )
 
 
 @given(st.integers(0, 99), st.integers(1, 12))

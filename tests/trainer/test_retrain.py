@@ -17,7 +17,7 @@ from fmrec import FmrecError, Recommender
 from fmrec.store.changes import Change
 from fmrec.store.feed import Feed
 from fmrec.store.models import ModelStore
-from fmrec.trainer import pipeline, retrain, schedule, snapshots
+from fmrec.trainer import exports, pipeline, retrain, schedule, snapshots
 from tests import planted
 from tests.processes import fmrec, server, until
 from trainer import train
@@ -107,6 +107,8 @@ def test_what_was_done_on_the_sample_never_touches_ones_own_data(site):
     )
     assert site.retrain("ratings.csv", only="rating", **QUICK).outcome == "published"
     own = Recommender.load()
+    with pytest.raises(FmrecError, match="of another data set"):
+        site.store.rollback()
     assert (len(own.ratings(7)), own.ratings("ada"), own.item(1)["hidden"]) == (24, [], False)
     other = planted.ratings().with_columns(pl.col("item_id") + "x")
     site.tell(Change("forget", "9"))
@@ -137,6 +139,9 @@ def test_contextual_events_accumulate(site):
     assert site.retrain().outcome == "published"
     assert len(Recommender.load().ratings("ada")) == 2
     assert site.as_trained().model.rating.layout.contexts[0].values.tolist() == ["calm", "tense"]
+    site.tell(Change("event", "1", site.as_trained().ratings(1)[0]["item_id"], 2.0))
+    before = Recommender.load().ratings(1)
+    assert (site.retrain().outcome, site.as_trained().ratings(1)) == ("published", before), "a plain rating replaces"
 
 
 @pytest.mark.parametrize("source", ["file", "frame"])
@@ -205,7 +210,7 @@ def test_a_small_change_starts_from_the_live_model(site, options):
     assert second.model.report["warm"] == {"version": first.version, "rows": 5760, "starts": 1}
     assert np.abs(second.predict(pairs) - first.predict(pairs)).mean() < 0.1
     assert [second.recommend(user, 1)[0]["genres"] for user in (1, "ada")] == [["Comedy"], ["Drama"]]
-    site.export(pl.concat([planted.ratings(), planted.ratings(1).with_columns(pl.col("user_id") + "b")]))
+    site.export(planted.ratings().with_columns(pl.col("timestamp").shuffle(0)))
     assert (site.retrain().outcome, site.as_trained().model.report["warm"]) == ("published", None)
 
 
@@ -251,6 +256,17 @@ def test_the_wrong_database_is_noticed(site):
     site.feed.close()
     shutil.rmtree("data")
     assert "check --database" in site.retrain().reason
+    with pytest.raises(FmrecError, match="check --database"):
+        site.train()
+
+
+def test_python_uses_the_commands_database_and_exports_leave_out_a_returning_user(site):
+    (site.folder / "fmrec.toml").write_text('database = "elsewhere.db"')
+    name = site.train().live.dataset
+    with closing(Feed("elsewhere.db")) as feed:
+        feed.append(name, [(Change("forget", "7"), None), (Change("event", "7", "1", 5.0), None)])
+    assert len(Recommender.load().ratings(7)) == 1
+    assert "user=7" not in exports.arrays(Recommender.load())["features"]
 
 
 def test_one_runs_at_a_time_and_a_killed_one_leaves_no_lock(site):
