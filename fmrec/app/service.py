@@ -25,7 +25,6 @@ class Service:
         self._feed = Feed(config.database, config.scratch and config.scratch / "beacon")
         self.writer = Writer(self._feed)
         self.current: Recommender | None = None
-        self.large = False
         self.problems: dict[str, str] = {}
         self._refused, self._polls = "", 0
 
@@ -34,6 +33,10 @@ class Service:
         if self.current is None:
             raise Unavailable(self.problems.get("model", "the model is loading"))
         return self.current
+
+    @property
+    def large(self) -> bool:
+        return self.current is not None and len(self.current.live.shelf) > _LARGE_CATALOGUE
 
     def behind(self) -> bool:
         return self.current is not None and self.current.live.behind()
@@ -108,7 +111,6 @@ class Service:
         recommender.recommend(user, history=[item])
         recommender.predict(user, item)
         self.current, self._refused = recommender, ""
-        self.large = len(recommender.shelf) > _LARGE_CATALOGUE
         log.info("Serving model %s", version)
 
     @contextmanager

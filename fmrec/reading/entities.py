@@ -1,6 +1,7 @@
 """Reads a table of items or users, and works out which columns make useful attributes."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -26,6 +27,10 @@ class Entities:
     frame: pl.DataFrame
     attributes: Attributes
     key: str = ""
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        return {id_: at for at, id_ in enumerate(self.ids)}
 
     def aligned(self, ids: pl.Series) -> "Entities":
         """With a row, perhaps of nulls, for each of `ids`."""

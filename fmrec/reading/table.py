@@ -1,7 +1,7 @@
 """A table as it was found, before any column has a meaning."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import polars as pl
 
@@ -34,6 +34,3 @@ class Table:
     def where(self, position: int) -> str:
         """The file and line of the frame's row at `position`."""
         return f"{self.name}, {self.place(self.frame[ROW][position])}"
-
-    def with_frame(self, frame: pl.DataFrame) -> "Table":
-        return replace(self, frame=frame)

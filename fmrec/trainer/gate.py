@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from fmrec.model.model import Model
-from fmrec.model.scale import targets
 from fmrec.recommender import Recommender
 from fmrec.trainer import lineage, metrics
 from fmrec.trainer.dataset import Dataset
@@ -45,7 +44,7 @@ def objections(candidate: Model, data: Dataset, live: Model) -> Iterator[str]:
         histories = live.users.histories
         rated = ~np.isnan(histories.ratings[rows])
         pairs = [live.users.ids[u] for u in users[rated]], [live.items.ids[i] for i in histories.items[rows[rated]]]
-        truth = targets(histories.ratings[rows[rated]], "regression", live.scale)
+        truth = histories.ratings[rows[rated]]
         if len(truth) >= 100:
             after, before = (
                 metrics.error(Recommender(m).predict_pairs(*pairs).values, truth, "regression")

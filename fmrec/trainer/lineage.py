@@ -42,12 +42,11 @@ def shared_rows(model: Model, data: Dataset, same_time: bool = False) -> tuple[I
     histories, events = model.users.histories, data.events
     rows = np.random.default_rng(0).integers(len(histories.items), size=SAMPLED)
     users = histories.starts.searchsorted(rows, "right") - 1
-    theirs = ({id_: at for at, id_ in enumerate(table.ids)} for table in (data.users, data.items))
-    (user_numbers, item_numbers), starts, found = theirs, events.starts(), []
+    starts, found = events.starts(), []
     for row, user in zip(rows.tolist(), users.tolist(), strict=True):
-        at = user_numbers.get(model.users.ids[user])
+        at = data.users.numbers.get(model.users.ids[user])
         own = slice(0) if at is None else slice(starts[at], starts[at + 1])
-        matches = events.items.numbers[own] == item_numbers.get(model.items.ids[histories.items[row]], -1)
+        matches = events.items.numbers[own] == data.items.numbers.get(model.items.ids[histories.items[row]], -1)
         if same_time and len(histories.times):
             matches &= False if events.times is None else events.times[own] == histories.times[row]
         found.append(matches.any())

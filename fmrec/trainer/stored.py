@@ -49,7 +49,7 @@ def _outlasting(data: Dataset, voided: Sequence[tuple[str | None, str | None, in
     """The rows that are left when each (user, item) is void up to a time."""
     events = data.events
     keep, starts = np.ones(len(events), bool), events.starts()
-    users, items = ({id_: at for at, id_ in enumerate(table.ids)} for table in (data.users, data.items))
+    users, items = data.users.numbers, data.items.numbers
     for user_id, item_id, until in voided:
         if user_id in users and item_id in items:
             rows = slice(starts[users[user_id]], starts[users[user_id] + 1])
