@@ -8,7 +8,7 @@ from scipy import sparse
 
 from benchmarks import peers, splits
 from benchmarks.measure import Row, faster, timed
-from benchmarks.ratings import rmse
+from benchmarks.ratings import rmse, trained
 from fmrec import FMRegressor
 from trainer import train
 
@@ -37,7 +37,7 @@ def last_five() -> Iterator[Row]:
     fit, predict = peers.myfm(rows, test, 10, 200)
     theirs, ours = (
         rmse(predict(fit()), test),
-        rmse(train(rows, **_RATING, **splits.attributes("ml-100k")).predict(test), test),
+        rmse(trained(rows, "ml-100k").predict(test), test),
     )
     yield Row("ML-100K, last five, RMSE", f"{ours:.4f}", f"myFM {theirs:.4f}", "lower", ours < theirs)
 
