@@ -24,7 +24,8 @@ bench: $(VENV)/.dev
 
 lock: $(VENV)/.dev
 	$(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate pyproject.toml -o requirements.txt
-	$(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate --group dev -c requirements.txt -o requirements-dev.txt
+	$(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate pyproject.toml --extra cluster -c requirements.txt -o requirements-cluster.txt
+	$(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate --group dev -c requirements-cluster.txt -o requirements-dev.txt
 
 $(VENV)/.run: pyproject.toml requirements.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "fmrec needs Python 3.11 or later: set PYTHON")'
@@ -32,6 +33,6 @@ $(VENV)/.run: pyproject.toml requirements.txt
 	$(BIN)/pip install -q --disable-pip-version-check -r requirements.txt -e .
 	touch $@
 
-$(VENV)/.dev: $(VENV)/.run requirements-dev.txt
-	$(BIN)/pip install -q --disable-pip-version-check -r requirements-dev.txt
+$(VENV)/.dev: $(VENV)/.run requirements-cluster.txt requirements-dev.txt
+	$(BIN)/pip install -q --disable-pip-version-check -r requirements-cluster.txt -r requirements-dev.txt
 	touch $@

@@ -41,8 +41,8 @@ def implicit_model(ours: Recommender, threads: int) -> tuple[AlternatingLeastSqu
 def main() -> None:
     ours, app = Recommender.load(database=None), FastAPI()
     model, seen = implicit_model(ours, 1)
-    users, items, titles = ours.model.users.ids.index, ours.model.items.ids.index, ours.model.items.titles.tolist()
-    ids = list(items)
+    ids, titles = ours.model.items.ids.tolist(), ours.model.items.titles.tolist()
+    users, items = ({id_: at for at, id_ in enumerate(each)} for each in (ours.user_ids(), ids))
 
     @app.get("/recommend/{user_id}")
     async def recommend(user_id: str, n: int = 10, exclude: Annotated[list[str] | None, Query()] = None) -> Reply:

@@ -49,16 +49,23 @@ class FM:
         return self.w[columns] * (columns >= 0), V
 
     def score_gathered(self, w: Floats, V: Floats) -> Floats:
+        if V.shape[1] == 2:  # a user and an item alone: one pair of features
+            return np.asarray(self.w0 + np.einsum("rs->r", w) + np.einsum("rf,rf->r", V[:, 0], V[:, 1]))
         return self._combine(np.einsum("rs->r", w), np.einsum("rsf->rf", V), np.einsum("rsf,rsf->r", V, V))
 
-    def score_each(self, a: Floats | float, p: Floats, columns: Ints | slice) -> Floats:
-        """y for a query with each of `columns` set to 1 in turn: one matrix product a catalogue.
+    def score_each(self, a: Floats | float, p: Floats, columns: Ints | None = None) -> Floats:
+        """y for a query with each column, or each of `columns`, set to 1 in turn: one matrix product a catalogue.
 
         `a` is the query's own y less w0, and `p` is its sum of x_j v_j. Both may be stacks.
         """
-        scores = p @ self.V[columns].T
-        scores += self.w[columns]
-        scores += self.w0 + a
+        if columns is None:
+            w, V = self.w, self.V
+        else:
+            w, V = self.w.take(columns), self.V.take(columns, axis=0)
+        scores: Floats = p @ V.T
+        scores += w
+        if isinstance(shift := self.w0 + a, np.ndarray) or shift:
+            scores += shift
         return scores
 
     def _combine(self, linear: Floats, sums: Floats, squares: Floats) -> Floats:

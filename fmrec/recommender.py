@@ -100,7 +100,8 @@ class Recommender:
             return self._predict_one(user_id, item_id, **options)
         from fmrec.reading.pairs import read_pairs  # The service never loads the table readers.
 
-        return self.predict_events(read_pairs(user_id, self.model.report, options)).values
+        pieces = read_pairs(user_id, self.model.report, options)
+        return np.concatenate([self.predict_events(piece).values for piece in pieces])
 
     def _predict_one(
         self, user_id: Id, item_id: Id, timestamp: float | None = None, context: Mapping[str, Id] | None = None
@@ -204,8 +205,8 @@ class Recommender:
         """Items by the cosine of their vectors with this one's."""
         number, shelf = self._item(item_id), self.live.shelf
         scores = shelf.alike.cosines(number) * (shelf.counts + 1) / (shelf.counts + 1 + _SIMILAR_SHRINKAGE)
-        numbers = selection.page(shelf, scores, _filters(n, offset, genre, exclude), np.array([number]), n, offset)
-        return lists.entries(shelf, numbers, scores[numbers])
+        rank, filters = selection.by_keys(scores), _filters(n, offset, genre, exclude)
+        return lists.entries(shelf, *selection.page(shelf, rank, filters, np.array([number]), n, offset))
 
     def explain(self, user_id: Id, item_id: Id) -> Explanation:
         number = self._item(item_id)
@@ -215,8 +216,8 @@ class Recommender:
         self, query: str, n: int = 10, *, offset: int = 0, genre: str | Sequence[str] = ()
     ) -> list[dict[str, Any]]:
         """Items by title, whatever the case and accents. An empty query lists the most seen."""
-        shelf = self.shelf
-        numbers = selection.page(shelf, search.keys(shelf, query), _filters(n, offset, genre, ()), None, n, offset)
+        shelf, filters = self.shelf, _filters(n, offset, genre, ())
+        numbers, _ = selection.page(shelf, selection.by_keys(search.keys(shelf, query)), filters, None, n, offset)
         return [self._describe(number) for number in numbers.tolist()]
 
     def item(self, item_id: Id) -> dict[str, Any]:

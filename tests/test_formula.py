@@ -31,7 +31,7 @@ def test_rows_of_ones_and_the_catalogue_form_equal_the_double_sum(seed):
 
     query = np.append(rng.normal(size=2), np.zeros(10))
     a, p = naive_score(fm, query[None])[0] - fm.w0, query[:10] @ fm.V
-    assert fm.score_each(a, p, slice(2, 10)) == pytest.approx(naive_score(fm, query + np.eye(12)[2:10]))
+    assert fm.score_each(a, p, np.arange(2, 10)) == pytest.approx(naive_score(fm, query + np.eye(12)[2:10]))
 
 
 def test_rescaling_scales_the_scores():

@@ -3,6 +3,7 @@
 import random
 import re
 import time
+from collections.abc import Awaitable
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -28,12 +29,12 @@ class Gate:
         if not (request_id and _REQUEST_ID.fullmatch(request_id)):
             request_id = b"%016x" % random.getrandbits(64)
 
-        async def answer(message: Message) -> None:
+        def answer(message: Message) -> Awaitable[None]:
             nonlocal status
             if not status:
                 status = message["status"]
                 message["headers"] = [*message["headers"], (b"x-request-id", request_id)]
-            await send(message)
+            return send(message)
 
         try:
             if refused := access.refusal(self._config, path, headers):

@@ -6,20 +6,22 @@ for these routes go around them.
 """
 
 from collections.abc import Callable, Iterable, Mapping
-from inspect import iscoroutinefunction
+from inspect import isclass, iscoroutinefunction
 from typing import Any, get_args, get_origin, get_type_hints
 from urllib.parse import unquote, unquote_plus
 
-import orjson
 import pydantic_core
+from msgspec.json import encode
 from pydantic import TypeAdapter, ValidationError
 from starlette.concurrency import run_in_threadpool
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from fmrec.app.config import MAX_BODY_BYTES
+from fmrec.app.schemas import Page
 from fmrec.app.service import Service
 from fmrec.errors import FmrecError, NotFound, Unavailable
 
+Endpoint = Callable[..., Any]
 _HEAVY_BODY, _HEAVY_COUNT = 100_000, 100
 _ERRORS_SHOWN = 3
 
@@ -33,16 +35,26 @@ _HEADERS = {401: [(b"www-authenticate", b"Bearer")], 503: [(b"retry-after", b"2"
 
 
 async def reply(send: Send, status: int, content: object) -> None:
-    body = b"" if content is None else content if isinstance(content, bytes) else orjson.dumps(content)
+    body = b"" if content is None else content if isinstance(content, bytes) else encode(content)
     headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))] if body else []
     await send({"type": "http.response.start", "status": status, "headers": headers + _HEADERS.get(status, [])})
     await send({"type": "http.response.body", "body": body})
 
 
-def slow(endpoint: Callable[..., Any]) -> Callable[..., Any]:
+def slow(endpoint: Endpoint) -> Endpoint:
     """Marks an endpoint that always runs in a thread."""
     endpoint.__dict__["slow"] = True
     return endpoint
+
+
+def shortcut(read: Callable[[bytes], Any]) -> Callable[[Endpoint], Endpoint]:
+    """`read` is a quicker way to take in an endpoint's commonest body. It gives None for any other."""
+
+    def mark(endpoint: Endpoint) -> Endpoint:
+        endpoint.__dict__["shortcut"] = read
+        return endpoint
+
+    return mark
 
 
 class Router:
@@ -79,9 +91,12 @@ class _Handler:
         self._validators = {
             name: TypeAdapter(hint).validator for name, hint in hints.items() if name not in ("service", "return")
         }
-        fields = get_args(hints["query"])[0].model_fields if "query" in hints else {}
+        kinds = {name: get_args(hints[name])[0] for name in ("query", "body") if name in hints}
+        self._paged = next((name for name, kind in kinds.items() if isclass(kind) and issubclass(kind, Page)), None)
+        fields = kinds["query"].model_fields if "query" in kinds else {}
         self._repeatable = {name for name, field in fields.items() if get_origin(field.annotation) is list}
         self._waits, self._slow = iscoroutinefunction(route.endpoint), hasattr(route.endpoint, "slow")
+        self._shortcut = getattr(route.endpoint, "shortcut", lambda _: None)
 
     async def __call__(self, scope: Scope, path: Mapping[str, str], receive: Receive, send: Send) -> None:
         service = self._service
@@ -95,9 +110,9 @@ class _Handler:
             else:
                 if service.behind():
                     await run_in_threadpool(service.sync)
-                page = arguments.get("query") or arguments.get("body")
-                if hasattr(page, "n"):
-                    heavy = heavy or service.large or page.n + page.offset > _HEAVY_COUNT  # type: ignore[union-attr]
+                if self._paged:
+                    page = arguments[self._paged]
+                    heavy = heavy or service.large or page.n + page.offset > _HEAVY_COUNT
                 content = (
                     await run_in_threadpool(self._answer, arguments) if heavy or self._slow else self._answer(arguments)
                 )
@@ -107,14 +122,14 @@ class _Handler:
             await reply(send, self._status, content)
 
     def _answer(self, arguments: Mapping[str, Any]) -> bytes:
-        return orjson.dumps(self._endpoint(**arguments))
+        return encode(self._endpoint(**arguments))
 
     def _validate(self, path: Mapping[str, str], query: bytes, body: bytes) -> dict[str, Any]:
         arguments: dict[str, Any] = {"service": self._service}
         for name, validator in self._validators.items():
             try:
                 if name == "body":
-                    arguments[name] = validator.validate_python(pydantic_core.from_json(body))
+                    arguments[name] = self._shortcut(body) or validator.validate_python(pydantic_core.from_json(body))
                 elif name == "query":
                     arguments[name] = validator.validate_python(self._query(query.decode()))
                 else:
@@ -129,7 +144,8 @@ class _Handler:
         found: dict[str, Any] = {}
         for field in filter(None, text.split("&")):
             name, _, value = field.partition("=")
-            name, value = unquote_plus(name, errors="strict"), unquote_plus(value, errors="strict")
+            if "%" in field or "+" in field:
+                name, value = unquote_plus(name, errors="strict"), unquote_plus(value, errors="strict")
             if name in self._repeatable:
                 found.setdefault(name, []).append(value)
             else:

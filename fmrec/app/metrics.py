@@ -1,5 +1,6 @@
 """Prometheus metrics. Each worker counts in files of its own, and a scrape adds them up."""
 
+import asyncio
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import cache
@@ -20,11 +21,21 @@ _PAIRS = Counter("fmrec_predictions", "Pairs predicted; a fallback has an unknow
 RATINGS = Counter("fmrec_ratings_written", "Ratings and events acknowledged", registry=None)
 LISTS = {source: _LISTS.labels(source) for source in ("personal", "attributes", "popular")}
 KNOWN_PAIRS, FALLBACK_PAIRS = _PAIRS.labels("false"), _PAIRS.labels("true")
+_waiting: list[tuple[str, str, int, float]] = []
 
 
 def observe(method: str, route: str, status: int, seconds: float) -> None:
     """`route` is a template, never a path, so that labels stay few."""
-    _series(method if method in _METHODS else "other", route, status).observe(seconds)
+    # After the event loop's turn, all together: a list's product empties the processor's caches of this code.
+    if not _waiting:
+        asyncio.get_running_loop().call_soon(_record)
+    _waiting.append((method, route, status, seconds))
+
+
+def _record() -> None:
+    while _waiting:
+        method, route, status, seconds = _waiting.pop()
+        _series(method if method in _METHODS else "other", route, status).observe(seconds)
 
 
 @cache

@@ -1,12 +1,15 @@
 """The routes that ask the model something."""
 
+from itertools import repeat
 from typing import Annotated, Any, cast
 
 import numpy as np
 from fastapi import APIRouter, Body, Depends, Path, Query
+from msgspec import to_builtins
 
-from fmrec.app import metrics, schemas
-from fmrec.app.lean import slow
+from fmrec.app import batches, metrics, schemas
+from fmrec.app.batches import Batch
+from fmrec.app.lean import shortcut, slow
 from fmrec.app.service import Service as RealService
 from fmrec.recommender import Recommender
 
@@ -27,39 +30,37 @@ router = APIRouter()
 
 
 @router.post("/predict", tags=["ratings"])
+@shortcut(batches.of_bare_pairs)
 def predict(
     service: Service, body: Annotated[schemas.PredictRequest, Body(openapi_examples=_PREDICT_EXAMPLES)]
 ) -> schemas.PredictionReply | schemas.PredictionsReply:
     """The rating for one pair or many. An unknown user or item is flagged, and taken as an average one."""
-    recommender, request = service.recommender(), cast(dict[str, Any], body)
-    rows = request.get("pairs", [request])
-    if len(request) == 2 and "pairs" not in request and (quick := recommender.predict_plain(**request)):
+    recommender, request = service.recommender(), cast(Any, body)
+    if isinstance(request, Batch) or "pairs" in request:
+        batch = request if isinstance(request, Batch) else Batch.of(request["pairs"], request.get("std", False))
+        return {"predictions": _predictions(recommender, batch), "model_version": recommender.version}
+    if len(request) == 2 and (quick := recommender.predict_plain(**request)):
         request["rating"], request["known_user"], request["known_item"] = quick
         (metrics.KNOWN_PAIRS if quick[1] and quick[2] else metrics.FALLBACK_PAIRS).inc()
     else:
-        _fill_in(recommender, rows, request.pop("std", False))
-    answer = {"predictions": rows} if "pairs" in request else request
-    answer["model_version"] = recommender.version
-    return cast(schemas.PredictionsReply, answer)
+        request = to_builtins(_predictions(recommender, Batch.of([request], request.get("std", False)))[0])
+    return cast(schemas.PredictionReply, request | {"model_version": recommender.version})
 
 
-def _fill_in(recommender: Recommender, rows: list[dict[str, Any]], std: bool) -> None:
-    """Turn validated pairs into predictions in place, which is far quicker than building new rows."""
-    users, items = [row["user_id"] for row in rows], [row["item_id"] for row in rows]
-    plain = sum(map(len, rows)) == 2 * len(rows)
-    extras = [] if plain else [[row.pop(name, None) for row in rows] for name in ("timestamp", "context")]
-    found = recommender.predict_pairs(users, items, *extras, std=std)
-    known = np.count_nonzero(found.known_users & found.known_items)
-    metrics.KNOWN_PAIRS.inc(int(known))
-    metrics.FALLBACK_PAIRS.inc(int(len(rows) - known))
-    columns = found.values.tolist(), found.known_users.tolist(), found.known_items.tolist()
-    for row, value, known_user, known_item in zip(rows, *columns, strict=True):
-        row["rating"], row["known_user"], row["known_item"] = value, known_user, known_item
+def _predictions(recommender: Recommender, batch: Batch) -> list[Any]:
+    found = recommender.predict_pairs(batch.users, batch.items, batch.timestamps, batch.contexts, std=batch.std)
+    known = int(np.count_nonzero(found.known_users & found.known_items))
+    metrics.KNOWN_PAIRS.inc(known)
+    metrics.FALLBACK_PAIRS.inc(len(batch.users) - known)
+    flags = (repeat(True) if flag.all() else flag.tolist() for flag in (found.known_users, found.known_items))
+    rows = list(map(batches.Prediction, batch.users, batch.items, found.values.tolist(), *flags))
     for row in rows if found.kind != "rating" else ():
-        row[found.kind], row["rating"] = row["rating"], None
+        setattr(row, found.kind, row.rating)
+        row.rating = None
     if found.deviations is not None:
         for row, deviation in zip(rows, found.deviations.tolist(), strict=True):
-            row["std"] = deviation
+            row.std = deviation
+    return rows
 
 
 @router.get("/recommend/{user_id}", tags=["lists"])

@@ -15,6 +15,7 @@ from uvicorn.supervisors import Multiprocess
 
 from fmrec.app import logs
 from fmrec.app.config import Config
+from fmrec.app.protocol import Protocol
 from fmrec.errors import FmrecError
 
 
@@ -50,7 +51,7 @@ def run(config: Config, bound: socket.socket, workers: int) -> None:
         settings = uvicorn.Config(
             partial(_application, replace(config, scratch=Path(scratch))), factory=True, workers=workers, ws="none",
             log_config=logs.CONFIG, log_level="warning", access_log=False, server_header=False, proxy_headers=False,
-            timeout_graceful_shutdown=30,
+            timeout_graceful_shutdown=30, http=Protocol,
         )  # fmt: skip
         if workers > 1:
             Multiprocess(settings, sockets=[bound]).run()

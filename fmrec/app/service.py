@@ -36,7 +36,7 @@ class Service:
 
     @property
     def large(self) -> bool:
-        return self.current is not None and len(self.current.live.shelf) > _LARGE_CATALOGUE
+        return self.current is not None and self.current.live.shelf.trained > _LARGE_CATALOGUE
 
     def behind(self) -> bool:
         return self.current is not None and self.current.live.behind()

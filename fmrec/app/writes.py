@@ -12,6 +12,7 @@ from fmrec.app.reads import PathId, Service
 from fmrec.errors import FmrecError
 from fmrec.model.catalogue import item_features
 from fmrec.model.model import Model
+from fmrec.model.texts import UNKNOWN
 from fmrec.serving.profiles import check_rating
 from fmrec.store.changes import Change
 
@@ -64,8 +65,8 @@ def _event(model: Model, posted: schemas.Rating, now: int) -> Change:
 
 def _present(model: Model, user_id: str, now: int) -> int:
     """No earlier than the user's trained events: an export in local time can run hours ahead of UTC."""
-    user = model.users.ids.index.get(user_id)
-    return now if user is None else int(model.users.histories[user].times.max(initial=now))
+    user = model.users.ids.number(user_id)
+    return now if user == UNKNOWN else int(model.users.histories[user].times.max(initial=now))
 
 
 @router.get("/users/{user_id}/ratings", tags=["ratings"])

@@ -24,12 +24,11 @@ def inert(texts: pl.Series) -> pl.Series:
     return ("'" + texts).zip_with(risky, texts)
 
 
-def predictions(recommender: Recommender, pairs: Events, std: bool) -> Iterator[pl.DataFrame]:
-    users, items = inert(pairs.users.ids), inert(pairs.items.ids)
-    for start in range(0, len(pairs), _ROWS):
-        part = pairs.take(slice(start, start + _ROWS))
-        found = recommender.predict_events(part, std=std)
-        columns = {"user_id": users.gather(part.users.numbers), "item_id": items.gather(part.items.numbers)}
+def predictions(recommender: Recommender, pieces: Iterable[Events], std: bool) -> Iterator[pl.DataFrame]:
+    for pairs in pieces:
+        found = recommender.predict_events(pairs, std=std)
+        ids = {"user_id": pairs.users, "item_id": pairs.items}
+        columns = {name: inert(column.ids).gather(column.numbers) for name, column in ids.items()}
         numbers = {found.kind: found.values} | ({} if found.deviations is None else {"std": found.deviations})
         yield pl.DataFrame(columns | {name: values.astype(np.float32) for name, values in numbers.items()})
 

@@ -112,6 +112,7 @@ fitting = together(
     option("--features", "[default: all]", type=click.Choice(["ids", "svd++", "all"])),
     option("--factors", "The rating FM's rank.  [default: 30 for mcmc, else 14]", type=int),
     option("--iterations", "Sweeps or epochs.  [default: by solver and size]", type=int),
+    option("--chains", "Independent MCMC runs, merged into one model.  [default: 1]", type=int),
     option("--learning-rate", "For SGD.  [default: 0.005]", type=float),
     option("--batch-size", "Rows in an SGD step.  [default: 1]", type=int),
     option("--l2-w", "Penalty on weights: 0.1, or by group: 0.1,user=0.5.", type=_penalty, metavar="L2"),
@@ -121,6 +122,7 @@ fitting = together(
     option("--no-validate", "Skip validation, and use default choices.", is_flag=True),
     option("--seed", "[default: 0]", type=int),
     option("--threads", "[default: the CPU quota]", type=int),
+    option("--scheduler", "A Dask scheduler, whose workers then do the fitting.", metavar="ADDRESS"),
 )
 
 

@@ -37,6 +37,11 @@ class Catalogue:
     counts: Ints
     popularity: Floats
 
+    def describe(self, number: int) -> tuple[str, str, tuple[str, ...]]:
+        """Id, title and genres."""
+        genres = self.genres[number]
+        return self.ids[number], self.titles[number], tuple(genres.split(GENRE_SEPARATOR)) if genres else ()
+
 
 def searchable(text: str) -> str:
     """Lower-case words with no accents, each after a space."""

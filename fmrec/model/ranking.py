@@ -12,6 +12,7 @@ import numpy as np
 from fmrec.arrays import Floats, Ints
 from fmrec.formula import FM
 from fmrec.model.attributes import Features
+from fmrec.model.bounds import Bounds
 
 # Seconds before the history's latest event: together, one page, one burst, one sitting, earlier.
 GAP_BOUNDS = np.array([1, 45, 300, 3600])
@@ -27,6 +28,7 @@ class RankingModel:
     events, `constant`, and user_features[feature]. An event's x is boosts[number of events], so that
     a short history still outweighs popularity. `item_features` places a new item: its rows are
     [as a candidate, as a past event]. `queries` holds each trained user's `query`, to save the time.
+    A large catalogue has `bounds`.
     """
 
     fm: FM
@@ -39,6 +41,7 @@ class RankingModel:
     item_features: Floats
     new_item_weight: float
     queries: Floats | None = None
+    bounds: Bounds | None = None
 
     def event_vectors(self, vectors: Floats, tastes: Ints, times: Ints) -> Floats:
         """Each event's x times its row of V, from its item's row of `history`. Events are oldest first."""

@@ -87,8 +87,6 @@ class Layout:
         self, users: Ints, items: Ints, times: Ints | None = None, contexts: Mapping[str, Ints] | None = None
     ) -> Ints:
         """A row of columns for each pair, with -1 for none. All arguments hold numbers or UNKNOWN."""
-        table = np.full((len(users), len(self.starts) - 1), UNKNOWN, np.int32)
-        table[:, 0], table[:, 1] = self.pair(users, items)
         found = [(contexts or {}).get(context.name) for context in self.contexts]
         if times is not None:
             for at, context in enumerate(self.contexts):
@@ -97,6 +95,8 @@ class Layout:
                     dated, named = (context.values.numbers(map(day_name, days.tolist()))[where], found[at])
                     found[at] = dated if named is None else np.where(named == UNKNOWN, dated, named)
             found += [periods.numbers(users, times) for periods in self.periods]
+        table = np.full((len(users), 2 + len(found)), UNKNOWN, np.int32)
+        table[:, 0], table[:, 1] = self.pair(users, items)
         for field, numbers in enumerate(found, start=2):
             if numbers is not None:
                 table[:, field] = np.where(numbers == UNKNOWN, UNKNOWN, numbers + self.starts[field])
@@ -105,8 +105,8 @@ class Layout:
     def context_columns(self, context: Mapping[str, str]) -> list[int]:
         """The columns of those values that training saw."""
         self.check_context(context)
-        numbers = (c.values.index.get(context.get(c.name, "")) for c in self.contexts)
-        return [start + at for start, at in zip(self.starts[2:], numbers, strict=False) if at is not None]
+        numbers = (c.values.number(context.get(c.name)) for c in self.contexts)
+        return [start + at for start, at in zip(self.starts[2:], numbers, strict=False) if at != UNKNOWN]
 
     def check_context(self, given: Iterable[str]) -> None:
         names = [context.name for context in self.contexts]

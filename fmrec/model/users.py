@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from fmrec.arrays import Bools, Floats, Ints
-from fmrec.model.attributes import Attributes, Features
+from fmrec.model.attributes import NO_FEATURES, Attributes, Features
 from fmrec.model.texts import Ids
 
 
@@ -32,7 +32,7 @@ class Histories:
     times: Ints
 
     def __getitem__(self, user: int) -> History:
-        span = slice(self.starts[user], self.starts[user + 1])
+        span = slice(self.starts.item(user), self.starts.item(user + 1))
         return History(self.items[span], self.ratings[span], self.times[span])
 
 
@@ -45,7 +45,9 @@ class FeatureRows:
     values: Floats
 
     def __getitem__(self, row: int) -> Features:
-        span = slice(self.starts[row], self.starts[row + 1])
+        if not len(self.columns):
+            return NO_FEATURES
+        span = slice(self.starts.item(row), self.starts.item(row + 1))
         return Features(self.columns[span], self.values[span])
 
 

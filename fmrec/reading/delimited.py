@@ -37,8 +37,8 @@ def to_utf8(name: str, raw: bytes, encoding: str | None) -> bytes:
     return str(match).encode()
 
 
-def read(name: str, data: bytes, hints: Sequence[str], quoted: bool = True) -> Table:
-    """`data` is UTF-8. With `quoted` off, a quotation mark is an ordinary character."""
+def read(name: str, data: bytes, hints: Sequence[str], quoted: bool, passed: int) -> Table:
+    """`data` is UTF-8, and messages count `passed` more lines. With `quoted` off, a quotation mark is plain text."""
     if b"\0" in data[:_HEAD_BYTES]:
         raise FmrecError(f"{name} is not a text table; if it is UTF-16 with no mark, pass --encoding utf-16-le")
     if b"\n" not in data[:_HEAD_BYTES]:
@@ -59,7 +59,7 @@ def read(name: str, data: bytes, hints: Sequence[str], quoted: bool = True) -> T
     # Spare columns show up a row with too many cells, even if the first extra one is empty.
     schema = dict.fromkeys(map(str, range(columns + 2)), pl.String)
     if (quoted and not regular) or (delimiter == " " and b"  " in data):
-        return _read_slowly(name, data, delimiter, start, header, schema)
+        return _read_slowly(name, data, delimiter, start, header, schema, passed)
 
     skipped = next(islice(_rows(text, delimiter, quoted, strict=False), start - 1, None))[1] if start else 0
     body = pl.read_csv(
@@ -69,7 +69,7 @@ def read(name: str, data: bytes, hints: Sequence[str], quoted: bool = True) -> T
 
     def place(row: int) -> str:
         breaks = body.head(row).select(pl.all().str.count_matches("\n", literal=True).sum())
-        return f"line {skipped + row + 1 + sum(breaks.row(0))}"
+        return f"line {passed + skipped + row + 1 + sum(breaks.row(0))}"
 
     pad = marked or not data.isascii() or any(mark in data for mark in (b" ", b"\t") if mark != delimiter.encode())
     return grid.table(name, body, header, columns, place, pad)
@@ -114,18 +114,19 @@ def _quoting(delimiter: str) -> re.Pattern[bytes]:
 
 
 def _read_slowly(
-    name: str, data: bytes, delimiter: str, start: int, header: list[str] | None, schema: dict[str, type[pl.String]]
-) -> Table:
+    name: str, data: bytes, delimiter: str, start: int, header: list[str] | None, schema: dict[str, type[pl.String]],
+    passed: int,
+) -> Table:  # fmt: skip
     """For what Polars would misread: a mark inside a cell (12" vinyl), or padding before a quote or cell."""
     padding = re.compile(rf'" +(?={re.escape(delimiter)}|\r?$)', re.MULTILINE)
     text = data.decode() if delimiter == " " else padding.sub('"', data.decode())
     # MySQL's way of writing a mark inside a cell, as opposed to a cell that ends in a backslash.
     escape = "\\" if re.search(rf'\\"[^{re.escape(delimiter)}\r\n]', text) else None
-    rows, ends = [], [0]
+    rows, ends = [], [passed]
     try:
         for row, end in _rows(text, delimiter, quoted=True, strict=True, escape=escape):
             rows.append((row + [""] * len(schema))[: len(schema)])
-            ends.append(end)
+            ends.append(passed + end)
     except csv.Error as error:
         raise FmrecError(f"{name}, line {ends[-1] + 1}: a quotation mark is not closed or not doubled") from error
     body = pl.DataFrame(rows[start:], schema, orient="row")

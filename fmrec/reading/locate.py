@@ -1,6 +1,6 @@
 """From what a user names (a file, folder, zip, MovieLens edition or frame) to a table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -30,12 +30,17 @@ def find(data: str | PathLike[str], options: ReadOptions) -> File:
     return file
 
 
-def open_table(data: Any, name: str, options: ReadOptions, hints: Sequence[str] = ()) -> Table:
-    """A path, an edition or a frame, which messages call `name`."""
+def open_table(data: Any, name: str, options: ReadOptions) -> Table:
+    (table,) = open_tables(data, name, options, whole=True)
+    return table
+
+
+def open_tables(data: Any, name: str, options: ReadOptions, whole: bool, hints: Sequence[str] = ()) -> Iterator[Table]:
+    """A path, an edition or a frame, which messages call `name`. Unless `whole`, a file may come in pieces."""
     if naming.is_url(data):
-        return sources.open_query(data, options.query)
-    if isinstance(data, str | PathLike):
-        data = find(data, options)
-    if isinstance(data, File):
-        return sources.open_file(data, options.encoding, [*options.hints, *hints])
-    return sources.open_frame(name, data)
+        yield sources.open_query(data, options.query)
+    elif isinstance(data, str | PathLike | File):
+        file = find(data, options) if isinstance(data, str | PathLike) else data
+        yield from sources.open_file(file, options.encoding, [*options.hints, *hints], whole)
+    else:
+        yield sources.open_frame(name, data)

@@ -1,6 +1,7 @@
 """Reads pairs to predict, or test rows, for a model that is already trained."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from fmrec.reading import locate, rows
@@ -9,21 +10,24 @@ from fmrec.reading.options import ReadOptions
 from fmrec.reading.table import Table
 
 
-def read_pairs(data: Any, report: Mapping[str, Any], given: Mapping[str, Any]) -> Events:
-    table, options = open_like_training(data, report, given)
-    return rows.read(table, options, pairs=True).events
+def read_pairs(data: Any, report: Mapping[str, Any], given: Mapping[str, Any]) -> Iterator[Events]:
+    """In order, a piece at a time."""
+    return (rows.read(*piece, pairs=True).events for piece in open_like_training(data, report, given, whole=False))
 
 
-def open_like_training(data: Any, report: Mapping[str, Any], given: Mapping[str, Any]) -> tuple[Table, ReadOptions]:
+def open_like_training(
+    data: Any, report: Mapping[str, Any], given: Mapping[str, Any], whole: bool
+) -> Iterator[tuple[Table, ReadOptions]]:
     """Columns named as in the training data keep their meaning, so their flags need not be repeated."""
     trained, columns = report["source"]["options"], report["data"]["columns"]
     inherited = {name: trained.get(name) for name in ("context", "date_order", "unrated")}
     options = ReadOptions.of(inherited | {name: value for name, value in given.items() if value is not None})
-    table = locate.open_table(data, "the table", options, [name for name in columns.values() if name])
-    for role in ("user", "item", "rating", "time"):
-        flag = f"{role}_column"
-        # A flag that training had, say from fmrec.toml, need not hold for this table.
-        if getattr(options, flag) in (None, trained.get(flag)):
-            same = columns.get(role) in table.columns and (table.header or trained.get(flag))
-            options = ReadOptions.of(vars(options) | {flag: columns[role] if same else None})
-    return table, options
+    for table in locate.open_tables(data, "the table", options, whole, [name for name in columns.values() if name]):
+        flags: dict[str, Any] = {}
+        for role in ("user", "item", "rating", "time"):
+            flag = f"{role}_column"
+            # A flag that training had, say from fmrec.toml, need not hold for this table.
+            if getattr(options, flag) in (None, trained.get(flag)):
+                same = columns.get(role) in table.columns and (table.header or trained.get(flag))
+                flags[flag] = columns[role] if same else None
+        yield table, replace(options, **flags)

@@ -1,13 +1,16 @@
 """Opens a file or a data frame as a table, whatever its format."""
 
+import codecs
 import gzip
 import io
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, cast
 
 import orjson
 import polars as pl
@@ -17,6 +20,8 @@ from fmrec.model.texts import as_id
 from fmrec.reading import delimited, grid, movielens, naming
 from fmrec.reading.movielens import File
 from fmrec.reading.table import Table
+
+_HEAD_BYTES, _PIECE_BYTES = 1 << 18, 1 << 24
 
 
 def members(folder: File) -> list[File]:
@@ -33,30 +38,63 @@ def as_folder(path: Path) -> File | None:
     return None
 
 
-def open_file(file: File, encoding: str | None, hints: Sequence[str]) -> Table:
-    """The format is told by the content. `hints` are column names to expect in a header."""
-    name = file.name
+def open_file(file: File, encoding: str | None, hints: Sequence[str], whole: bool) -> Iterator[Table]:
+    """The format is told by the content. `hints` are column names to expect in a header.
+
+    Unless `whole`, a format with a row a line comes in pieces of bounded size.
+    """
+    with _opened(file) as (name, stream):
+        head = stream.read() if whole else _whole_rows(stream, _HEAD_BYTES)
+        if b"\0" in head[:_HEAD_BYTES] or head[:100].lstrip(codecs.BOM_UTF8 + b" \r\n\t").startswith(b"["):
+            head += stream.read()
+        rest, passed = _whole_rows(stream, _PIECE_BYTES), 0
+        yield _parse(name, head + rest, encoding, hints)
+        # Every piece is parsed behind the file's head, so that its layout is told from the same lines.
+        while (passed := passed + rest.count(b"\n")) and (rest := _whole_rows(stream, _PIECE_BYTES)):
+            table = _parse(name, head + rest, encoding, hints, passed)
+            frame = table.frame[len(_parse(name, head, encoding, hints).frame) :]
+            if len(frame):
+                yield replace(table, frame=frame)
+
+
+def _whole_rows(stream: IO[bytes], size: int) -> bytes:
+    """At least `size` bytes, up to a line's end that is not inside quotation marks."""
+    parts = [stream.read(size) + stream.readline()]
+    marks = parts[0].count(b'"')
+    while marks % 2 and (line := stream.readline()):
+        parts.append(line)
+        marks += line.count(b'"')
+    return b"".join(parts)
+
+
+@contextmanager
+def _opened(file: File) -> Iterator[tuple[str, IO[bytes]]]:
+    """The name and the bytes of a file, out of any zip or gzip."""
     try:
         if isinstance(file, Path) and (folder := as_folder(file)):
             inside = members(folder)
             if len(inside) != 1:
-                raise FmrecError(f"{name} holds {len(inside)} files; name the one to read")
-            return open_file(inside[0], encoding, hints)
-        raw = file.read_bytes()
-        if raw.startswith(b"\x1f\x8b"):
-            raw = gzip.decompress(raw)
-        if raw.startswith(b"PAR1"):
-            return Table.typed(name, pl.read_parquet(raw))
-        if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            return _spreadsheet(name, raw, hints)
-        data = delimited.to_utf8(name, raw, encoding)
-        if data[:100].lstrip().startswith((b"{", b"[")):
-            return _json(name, data)
-        return movielens.named(delimited.read(name, data, hints, quoted=name not in movielens.LAYOUTS))
+                raise FmrecError(f"{file.name} holds {len(inside)} files; name the one to read")
+            file = inside[0]
+        with cast(io.BufferedReader, file.open("rb")) as stream:
+            packed = stream.peek(2).startswith(b"\x1f\x8b")
+            yield file.name, cast(IO[bytes], gzip.GzipFile(fileobj=stream) if packed else stream)
     except FileNotFoundError as error:
         raise NotFound(f"{file} does not exist") from error
     except (OSError, EOFError, zlib.error, zipfile.BadZipFile, RuntimeError, pl.exceptions.PolarsError) as error:
-        raise FmrecError(f"{name} cannot be read: {str(error).splitlines()[0]}") from error
+        raise FmrecError(f"{file.name} cannot be read: {str(error).splitlines()[0]}") from error
+
+
+def _parse(name: str, raw: bytes, encoding: str | None, hints: Sequence[str], passed: int = 0) -> Table:
+    """Messages count `passed` more lines than `raw` has."""
+    if raw.startswith(b"PAR1"):
+        return Table.typed(name, pl.read_parquet(raw))
+    if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return _spreadsheet(name, raw, hints)
+    data = delimited.to_utf8(name, raw, encoding)
+    if data[:100].lstrip().startswith((b"{", b"[")):
+        return _json(name, data, passed)
+    return movielens.named(delimited.read(name, data, hints, name not in movielens.LAYOUTS, passed))
 
 
 def open_query(url: str, query: str | None) -> Table:
@@ -112,14 +150,14 @@ def _from_objects(label: str, values: Sequence[Any]) -> pl.Series:
     return pl.Series(label, [None if value is None else as_id(value) for value in values], pl.String)
 
 
-def _json(name: str, data: bytes) -> Table:
+def _json(name: str, data: bytes, passed: int) -> Table:
     if data[:100].lstrip().startswith(b"["):
         return Table.typed(name, pl.read_json(io.BytesIO(data), infer_schema_length=None), "record")
     try:
-        return Table.typed(name, pl.read_ndjson(data, infer_schema_length=None), "record")
+        return Table.typed(name, pl.read_ndjson(data, infer_schema_length=None), "record", passed)
     except (pl.exceptions.PolarsError, RuntimeError):
         # Polars does not say which line.
-        for number, line in enumerate(data.split(b"\n"), start=1):
+        for number, line in enumerate(data.split(b"\n"), start=passed + 1):
             try:
                 orjson.loads(line.strip() or b"{}")
             except orjson.JSONDecodeError as error:

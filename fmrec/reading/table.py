@@ -23,9 +23,9 @@ class Table:
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def typed(cls, name: str, frame: pl.DataFrame, unit: str = "row") -> "Table":
+    def typed(cls, name: str, frame: pl.DataFrame, unit: str = "row", passed: int = 0) -> "Table":
         """From a format that names its own columns."""
-        return cls(name, frame.with_row_index(ROW), True, lambda row: f"{unit} {row + 1}")
+        return cls(name, frame.with_row_index(ROW), True, lambda row: f"{unit} {passed + row + 1}")
 
     @property
     def columns(self) -> list[str]:

@@ -33,7 +33,7 @@ def explain(profile: Profile, item: int) -> Explanation:
         base = float(shelf.popularity[item])
     elif ranking := model.ranking:
         candidate = shelf.candidates[number]
-        base, v = float(candidate.score_each(0, ranking.constant, slice(None))[0]), candidate.V[0]
+        base, v = float(candidate.score_each(0, ranking.constant)[0]), candidate.V[0]
         events, vectors = profile.recent_events(ranking)
         for past, rating, value in zip(events.items.tolist(), events.ratings, (vectors @ v).tolist(), strict=True):
             item_id, title, _ = shelf.describe(past)

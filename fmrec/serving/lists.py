@@ -1,7 +1,7 @@
 """Top-N lists for a profile."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import islice, repeat
 from typing import NotRequired
 
 import numpy as np
@@ -38,11 +38,15 @@ class Recommendations(list[Entry]):
     unknown_items: list[str]
 
 
-def entries(shelf: Shelf, numbers: Ints, scores: Floats) -> list[Entry]:
-    described = zip(map(shelf.describe, numbers.tolist()), scores.tolist(), strict=True)
+def entries(shelf: Shelf, numbers: Ints, scores: Floats, ratings: Floats | None = None) -> list[Entry]:
+    columns = (
+        map(shelf.describe, numbers.tolist()),
+        scores.tolist(),
+        repeat(None) if ratings is None else ratings.tolist(),
+    )
     return [
-        {"item_id": item_id, "title": title, "genres": genres, "score": score, "rating": None}
-        for (item_id, title, genres), score in described
+        {"item_id": item_id, "title": title, "genres": [*genres], "score": score, "rating": rating}
+        for (item_id, title, genres), score, rating in zip(*columns, strict=False)
     ]
 
 
@@ -50,42 +54,54 @@ def recommend(
     profile: Profile, filters: Filters, n: int, offset: int, include_seen: bool, sort: str, diversity: float,
     context: Mapping[str, object] | None,
 ) -> Recommendations:  # fmt: skip
-    model, shelf = profile.model, profile.shelf
+    model, shelf, source = profile.model, profile.shelf, profile.source
     if model.rating:
-        a, p = _rating_query(profile, context)
+        a, p = _in_context(profile, context) if context else profile.rating_query
     elif sort == "rating":
         raise FmrecError("sort=rating needs a rating FM, and this model was trained without one")
     seen = None if include_seen else profile.history.items
-    if sort == "score" and profile.source == "popular":
-        keys = scores = shelf.popularity.copy()
+    scores = None
+    if sort == "score" and source == "popular":
+        rank = selection.by_keys(shelf.popularity.copy())
     elif sort == "score" and model.ranking:
-        keys = scores = shelf.candidates.score_all(0, profile.ranking_query)
+        rank = selection.by_query(shelf.candidates, model.ranking.bounds, profile.ranking_query)
     else:
         scores = shelf.rated.score_all(a, p)
-        keys = _trusted_first(shelf, scores)
-        scores = _scores([profile])[0] if model.ranking else scores
-    numbers = selection.page(shelf, keys, filters, seen, n, offset, diversity)
-    found = Recommendations(entries(shelf, numbers, scores[numbers]))
-    if model.rating:
-        predicted = model.rating.predictor.link(shelf.rated[numbers].score_each(a, p, slice(None))).tolist()
-        for entry, value in zip(found, predicted, strict=True):
-            entry["probability" if model.rating.task == "classification" else "rating"] = value
-    found.source, found.unknown_items = profile.source, []
+        rank = selection.by_keys(_trusted_first(shelf, scores))
+    numbers, keys = selection.page(shelf, rank, filters, seen, n, offset, diversity)
+    if scores is not None:
+        keys = _list_scores(profile, numbers) if model.ranking else scores[numbers]
+    ratings = model.rating.predictor.link(shelf.rated.score_some(a, p, numbers)) if model.rating else None
+    found = Recommendations(entries(shelf, numbers, keys, ratings))
+    for entry in found if model.rating and model.rating.task == "classification" else ():
+        entry["probability"], entry["rating"] = entry["rating"] or 0.0, None
+    found.source, found.unknown_items = source, []
     return found
 
 
 def for_many(profiles: Iterable[Profile], n: int) -> Iterator[tuple[Ints, Floats]]:
     """Each profile's plain list, as item numbers and scores, from one matrix product a block."""
-    queue, everything = iter(profiles), Filters()
+    queue = iter(profiles)
     block = list(islice(queue, 1))
     while block:
-        shelf = block[0].shelf
-        for profile, scores in zip(block, _scores(block), strict=True):
-            by_rating = not profile.model.ranking and profile.source != "popular"
-            keys = _trusted_first(shelf, scores) if by_rating else scores
-            numbers = selection.page(shelf, keys, everything, profile.history.items, n)
-            yield numbers, scores[numbers]
+        model, shelf, scores = block[0].model, block[0].shelf, _scores(block)
+        keys = scores
+        if not model.ranking:
+            keys = np.array(
+                [
+                    row if p.source == "popular" else _trusted_first(shelf, row)
+                    for p, row in zip(block, scores, strict=True)
+                ]
+            )
+        pages = selection.plain_pages(shelf, keys, [profile.history.items for profile in block], n)
+        yield from ((numbers, row[numbers]) for numbers, row in zip(pages, scores, strict=True))
         block = list(islice(queue, max(16, _SCORES_AT_ONCE // len(shelf))))
+
+
+def _list_scores(profile: Profile, numbers: Ints) -> Floats:
+    if profile.source == "popular":
+        return profile.shelf.popularity[numbers]
+    return profile.shelf.candidates.score_some(0, profile.ranking_query, numbers)
 
 
 def _scores(profiles: Sequence[Profile]) -> Floats:
@@ -108,12 +124,11 @@ def _trusted_first(shelf: Shelf, scores: Floats) -> Floats:
     return keys
 
 
-def _rating_query(profile: Profile, context: Mapping[str, object] | None) -> tuple[float, Floats]:
+def _in_context(profile: Profile, context: Mapping[str, object]) -> tuple[float, Floats]:
     """The rating FM's (a, p) for the user in a context."""
-    rating, user = profile.model.rating, profile.rating_vector
+    rating, (a, p) = profile.model.rating, profile.rating_query
     assert rating
-    a, p = user[0], user[1:]
-    for column in rating.layout.context_columns({k: as_id(v) for k, v in context.items()}) if context else ():
+    for column in rating.layout.context_columns({k: as_id(v) for k, v in context.items()}):
         w, v = rating.predictor.fm.w[column], rating.predictor.fm.V[column]
         a, p = a + w + p @ v, p + v
     return a, p

@@ -60,7 +60,7 @@ class Live:
                 self._signal, self._synced_at = signal, time.monotonic()
 
     def user_ids(self) -> list[str]:
-        changed, trained = dict(self._ledger.users), self.model.users.ids.index
+        changed, trained = dict(self._ledger.users), self.model.users.ids.tolist()
         kept = [id_ for id_ in trained if id_ not in changed or not changed[id_].forgotten]
         return list(dict.fromkeys([*kept, *(id_ for id_, changes in changed.items() if changes.events)]))
 
@@ -70,7 +70,7 @@ class Live:
             return Profile(self.model, shelf)
         changes = self._ledger.users.get(user_id)
         if changes is None:
-            return Profile.trained(self.model, shelf, self.model.users.ids.index.get(user_id, UNKNOWN))
+            return Profile.trained(self.model, shelf, self.model.users.ids.number(user_id))
         cached = self._profiles.get(user_id)
         if not (cached and cached[0] is changes and cached[1].shelf is shelf):
             if len(self._profiles) >= _CACHED_PROFILES:
@@ -80,11 +80,7 @@ class Live:
 
     def unchanged_number(self, user_id: str) -> int | None:
         """A user's number or UNKNOWN, unless something about them has been stored since training."""
-        return (
-            None
-            if not self.synced or user_id in self._ledger.users
-            else self.model.users.ids.index.get(user_id, UNKNOWN)
-        )
+        return None if not self.synced or user_id in self._ledger.users else self.model.users.ids.number(user_id)
 
     def numbers(self, user_ids: Sequence[str]) -> tuple[Ints, list[Profile]]:
         """Users' numbers. One with changes is numbered past the trained users, by its place in the list."""
@@ -114,7 +110,7 @@ class Live:
         return sorted(found, key=lambda event: -np.inf if event["timestamp"] is None else event["timestamp"])[::-1]
 
     def _changed_profile(self, user_id: str, changes: UserChanges, shelf: Shelf) -> Profile:
-        number = UNKNOWN if changes.forgotten else self.model.users.ids.index.get(user_id, UNKNOWN)
+        number = UNKNOWN if changes.forgotten else self.model.users.ids.number(user_id)
         profile = Profile.trained(self.model, shelf, number)
         history = profile.history
         for item_id, until in changes.removed.items():

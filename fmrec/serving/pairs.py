@@ -79,6 +79,6 @@ def _ranking_scores(shelf: Shelf, profile: Callable[[int], Profile], users: Ints
         if asking.source == "popular":
             scores[rows] = np.where(items[rows] == UNKNOWN, 0, shelf.popularity[numbers])
         else:
-            found = shelf.candidates[numbers].score_each(0, asking.ranking_query, slice(None))
+            found = shelf.candidates[numbers].score_each(0, asking.ranking_query)
             scores[rows] = np.where(items[rows] == UNKNOWN, shelf.candidates.lowest_weight, found)
     return scores

@@ -67,6 +67,15 @@ class Profile:
             return np.asarray(ranking.queries[self.user])
         return ranking.query(self.recent_events(ranking)[1], self.features)
 
+    @property
+    def rating_query(self) -> tuple[float, Floats]:
+        """The two parts of `rating_vector`."""
+        rating = self.model.rating
+        if self.changed or not rating:
+            return self.rating_vector.item(0), self.rating_vector[1:]
+        fm, column = rating.predictor.fm, self.user % (rating.layout.users + 1)
+        return fm.w.item(column), fm.V[column]
+
     @cached_property
     def rating_vector(self) -> Floats:
         """[w, v] in the rating FM."""

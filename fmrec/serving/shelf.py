@@ -2,7 +2,7 @@
 
 import copy
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from fmrec.arrays import Ints
 from fmrec.formula import FM
-from fmrec.model.catalogue import GENRE_SEPARATOR, item_features
+from fmrec.model.catalogue import item_features
 from fmrec.model.model import Model
 from fmrec.model.texts import UNKNOWN
 from fmrec.serving.vectors import Vectors
@@ -29,8 +29,7 @@ class Shelf:
         self.changed: dict[int, dict[str, Any]] = {}
         self._added: dict[str, int] = {}
         self._genre_numbers = {name.casefold(): at for at, name in enumerate(model.items.genre_names.tolist())}
-        columns = model.items.ids, model.items.titles, model.items.genres
-        self._texts = lru_cache(_DECODED)(lambda number: tuple(column[number] for column in columns))
+        self._texts = lru_cache(_DECODED)(model.items.describe)
         self._genres: dict[str, Ints] = {}
         if model.ranking:
             self.candidates = Vectors(model.ranking.fm)
@@ -74,29 +73,30 @@ class Shelf:
         return len(self.counts)
 
     def number(self, item_id: str) -> int:
-        number = self.catalogue.ids.index.get(item_id)
-        return self._added.get(item_id, UNKNOWN) if number is None else number
+        number = self.catalogue.ids.number(item_id)
+        return self._added.get(item_id, UNKNOWN) if number == UNKNOWN else number
 
     def numbers(self, item_ids: Iterable[str]) -> Ints:
         return (
             np.fromiter(map(self.number, item_ids), np.int64) if self._added else self.catalogue.ids.numbers(item_ids)
         )
 
-    def describe(self, number: int) -> tuple[str, str, list[str]]:
-        """Id, title and genres."""
-        if record := self.changed.get(number):
-            return record["item_id"], record["title"], list(record["genres"])
-        item_id, title, genres = self._texts(number)
-        return item_id, title, genres.split(GENRE_SEPARATOR) if genres else []
+    @property
+    def describe(self) -> Callable[[int], tuple[str, str, Sequence[str]]]:
+        """From a number to the id, title and genres."""
+        return self._describe_changed if self.changed else self._texts
+
+    def _describe_changed(self, number: int) -> tuple[str, str, Sequence[str]]:
+        record = self.changed.get(number)
+        return (record["item_id"], record["title"], record["genres"]) if record else self._texts(number)
 
     def record(self, number: int) -> dict[str, Any]:
         """All that is known of an item."""
         if number in self.changed:
             return self.changed[number]
         details: dict[str, Any] = json.loads(self.catalogue.details[number] or "{}")
-        return (
-            details | dict(zip(("item_id", "title", "genres"), self.describe(number), strict=True)) | {"hidden": False}
-        )
+        item_id, title, genres = self.describe(number)
+        return details | {"item_id": item_id, "title": title, "genres": [*genres], "hidden": False}
 
     def in_genre(self, name: str) -> Ints:
         key, catalogue = name.strip().casefold(), self.catalogue

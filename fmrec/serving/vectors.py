@@ -7,6 +7,8 @@ import numpy as np
 from fmrec.arrays import Floats, Ints
 from fmrec.formula import FM
 
+_ALWAYS_GATHERED = 1000
+
 
 class Vectors:
     """Added items have arrays of their own, so that the trained ones stay mapped and shared between workers."""
@@ -21,6 +23,9 @@ class Vectors:
         added.w[at], added.V[at] = w, V
         return Vectors(self._trained, added)
 
+    def __len__(self) -> int:
+        return len(self._trained.w) + (len(self._added.w) if self._added else 0)
+
     def __getitem__(self, numbers: Ints) -> FM:
         """A copy of those items' columns."""
         fm = self._trained
@@ -31,8 +36,13 @@ class Vectors:
         return found
 
     def score_all(self, a: Floats | float, p: Floats) -> Floats:
-        scores = self._trained.score_each(a, p, slice(None))
-        return np.concatenate([scores, self._added.score_each(a, p, slice(None))], axis=-1) if self._added else scores
+        scores = self._trained.score_each(a, p)
+        return np.concatenate([scores, self._added.score_each(a, p)], axis=-1) if self._added else scores
+
+    def score_some(self, a: float, p: Floats, numbers: Ints) -> Floats:
+        if len(numbers) > _ALWAYS_GATHERED + len(self) // 4:  # To gather a row costs more than to pass over it.
+            return self.score_all(a, p).take(numbers)
+        return self[numbers].score_each(a, p) if self._added else self._trained.score_each(a, p, numbers)
 
     def cosines(self, number: int) -> Floats:
         v = self[np.array([number])].V[0]

@@ -74,6 +74,9 @@ def _partners(X: Sparse, indptr: Ints, rows: Ints) -> Ints:
     if fields not in (2, 3) or (np.diff(X.indptr) != fields).any() or (X.data != 1).any():
         return np.zeros((0, 1), np.int32)
     own = np.repeat(np.arange(X.shape[1], dtype=np.int32), np.diff(indptr))
-    table = X.indices.reshape(-1, fields).take(rows, axis=0)
-    # Rows are sorted, so dropping `own` moves the later columns one place left.
-    return np.asarray(np.where(table[:, :-1] < own[:, None], table[:, :-1], table[:, 1:]))
+    partners = np.empty((len(rows), fields - 1), np.int32)
+    for at in spans(len(rows), 1 << 18):
+        table = X.indices.reshape(-1, fields).take(rows[at], axis=0)
+        # Rows are sorted, so dropping `own` moves the later columns one place left.
+        partners[at] = np.where(table[:, :-1] < own[at, None], table[:, :-1], table[:, 1:])
+    return partners

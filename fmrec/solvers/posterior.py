@@ -1,9 +1,15 @@
 """The posterior mean of an FM, as one FM, in memory that does not grow with the samples."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import fmean
+
 import numpy as np
 
 from fmrec.arrays import Floats
 from fmrec.formula import FM
+from fmrec.link import Link
+from fmrec.predictor import Predictor
 
 
 class PosteriorMean:
@@ -43,3 +49,18 @@ class PosteriorMean:
         _, directions = np.linalg.eigh(stack.T @ stack)
         leading: Floats = (directions[:, : -self._rank - 1 : -1].T @ stack.T).T
         return leading
+
+
+def merged(chains: Sequence[Predictor]) -> Predictor:
+    """Independent chains' posterior means as one. It has as many draws as each, taken from them in turn."""
+    first = chains[0]
+    if len(chains) == 1:
+        return first
+    columns, rank = first.fm.V.shape
+    posterior = PosteriorMean(columns, rank, rank)
+    for chain in chains:
+        posterior.add(chain.fm)
+    link = Link(*(np.mean([vars(chain.link)[name] for chain in chains], axis=0) for name in vars(first.link)))
+    noise, spread = fmean(chain.noise for chain in chains), np.mean([chain.spread for chain in chains], axis=0)
+    draws = tuple(chains[at % len(chains)].draws[at] for at in range(len(first.draws)))
+    return Predictor(posterior.mean(), replace(link, levels=first.link.levels), noise, spread, draws)

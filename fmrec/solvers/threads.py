@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from contextvars import ContextVar
 from functools import cache
 from itertools import pairwise
 
@@ -16,28 +16,41 @@ from fmrec.arrays import Ints
 Task = Callable[[], object]
 
 
-@dataclass(frozen=True)
 class Team:
-    """The calling thread and its helpers.
+    """The calling thread and its helpers. A task may run tasks of its own, with whichever helpers are free.
 
     Tasks must not depend on which thread runs them or in what order: that is what makes a seed
     give the same model on any number of threads.
     """
 
-    size: int
-    _helpers: ThreadPoolExecutor
+    def __init__(self, size: int) -> None:
+        self.size, self._failures = size, list[BaseException]()
+        self.helpers = ThreadPoolExecutor(max(1, size - 1), initializer=_CURRENT.set, initargs=(self,))
 
     def run(self, tasks: Sequence[Task]) -> None:
+        """After a failure or an interrupt in any task, the others end at their next `run`."""
         queue = iter(tasks)
 
         def work() -> None:
-            for task in queue:
-                task()
+            try:
+                while not self._failures and (task := next(queue, None)):
+                    task()
+            except BaseException as error:
+                self._failures.append(error)
 
-        helping = [self._helpers.submit(work) for _ in range(min(self.size, len(tasks)) - 1)]
+        helping = [self.helpers.submit(work) for _ in range(min(self.size, len(tasks)) - 1)]
         work()
-        for helper in helping:
-            helper.result()
+        try:
+            for helper in helping:
+                if not helper.cancel():
+                    helper.result()
+        except KeyboardInterrupt as error:
+            self._failures.append(error)
+        if self._failures:
+            raise self._failures[0]
+
+
+_CURRENT = ContextVar[Team | None]("team", default=None)
 
 
 @cache
@@ -49,10 +62,19 @@ def _libraries() -> ThreadpoolController:
 
 @contextmanager
 def team(threads: int | None) -> Iterator[Team]:
-    """A team within the CPU quota. BLAS gets one thread a task, or its idle threads would spin."""
-    size = threads or joblib.cpu_count()
-    with _libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(size) as helpers:
-        yield Team(size, helpers)
+    """The team that this thread is in, or a new one within the CPU quota.
+
+    BLAS gets one thread a task, or its idle threads would spin.
+    """
+    if current := _CURRENT.get():
+        yield current
+        return
+    token = _CURRENT.set(current := Team(threads or joblib.cpu_count()))
+    try:
+        with _libraries().limit(limits=1, user_api="blas"), current.helpers:
+            yield current
+    finally:
+        _CURRENT.reset(token)
 
 
 def spans(length: int, size: int) -> list[slice]:

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from fmrec.arrays import Floats
+from fmrec.model.bounds import Bounds
 from fmrec.model.catalogue import GENRE_SEPARATOR, Catalogue, searchable
 from fmrec.model.model import Model
 from fmrec.model.texts import Ids, Texts
@@ -15,6 +16,8 @@ from fmrec.serving.profiles import Profile
 from fmrec.serving.shelf import Shelf
 from fmrec.trainer import features
 from fmrec.trainer.dataset import Dataset
+
+_MOST_SCANNED = 40_000  # items; up to here, scoring them all is as quick as pruning
 
 
 def histories(events: Events) -> Histories:
@@ -58,11 +61,12 @@ def catalogue(dataset: Dataset, popularity: Floats) -> Catalogue:
     )
 
 
-def with_queries(model: Model) -> Model:
-    """Add each user's ranking query, which serving would otherwise work out at each request."""
+def for_serving(model: Model) -> Model:
+    """Add what saves time at each request: each user's ranking query, and a large catalogue's bounds."""
     if model.ranking is None:
         return model
     shelf, queries = Shelf(model), np.empty((len(model.users.ids), model.ranking.fm.V.shape[1]), np.float32)
     for user in range(len(queries)):
         queries[user] = Profile.trained(model, shelf, user).ranking_query
-    return replace(model, ranking=replace(model.ranking, queries=queries))
+    bounds = Bounds.of(model.ranking.fm, queries) if len(shelf) > _MOST_SCANNED else None
+    return replace(model, ranking=replace(model.ranking, queries=queries, bounds=bounds))

@@ -79,6 +79,7 @@ def load(data: Any, options: ReadOptions) -> Dataset:
     events, account = read.events, read.account
     account["files"] = {"ratings": table.name}
     beside = movielens.companions(file, table) if file else [None, None]
+    del table  # its text is several times the size of the events
     found: dict[str, Entities] = {}
     for role, given, companion, column in zip(
         ("item", "user"), (options.items, options.users), beside, (events.items, events.users), strict=True

@@ -21,7 +21,7 @@ _BIAS_RIDGE = 5.0
 
 def evaluate_table(recommender: Recommender, data: Any, n: int = 10, **options: Any) -> dict[str, Any]:
     model = recommender.model
-    table, read = pairs.open_like_training(data, model.report, options)
+    ((table, read),) = pairs.open_like_training(data, model.report, options, whole=True)
     found = rows.read(table, read if model.scale else replace(read, implicit=True), test=True)
     return evaluate(recommender, found.events, n) | {"set_aside": found.account["set_aside"]}
 

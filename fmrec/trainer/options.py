@@ -21,6 +21,7 @@ class Options(ReadOptions):
     features: str = "all"
     factors: int | None = None
     iterations: int | None = None
+    chains: int = 1
     learning_rate: float = 0.005
     batch_size: int = 1
     l2_w: Penalty = None
@@ -30,6 +31,7 @@ class Options(ReadOptions):
     validate: bool = True
     seed: int = 0
     threads: int | None = None
+    scheduler: str | None = None
 
     CHOICES: ClassVar[dict[str, tuple[str, ...]]] = ReadOptions.CHOICES | {
         "only": ("rating", "ranking"),

@@ -1,8 +1,10 @@
 """A training run: read, validate, refit on all rows, publish."""
 
 import time
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import partial
 from os import PathLike
 from typing import Any
 
@@ -11,6 +13,7 @@ import orjson
 from fmrec import __version__
 from fmrec.errors import FmrecError
 from fmrec.model.model import Model
+from fmrec.model.ranking import RankingModel
 from fmrec.progress import log
 from fmrec.reading import naming
 from fmrec.recommender import Recommender
@@ -22,6 +25,7 @@ from fmrec.trainer import (
     assembly,
     dataset,
     gate,
+    jobs,
     lineage,
     rating_fit,
     snapshots,
@@ -32,9 +36,12 @@ from fmrec.trainer import (
 from fmrec.trainer.dataset import Dataset
 from fmrec.trainer.options import Options
 from fmrec.trainer.ranking import popularity, recipes
+from fmrec.trainer.ranking.recipes import Recipe
 from fmrec.trainer.ranking.training_set import TrainingSet
 from fmrec.trainer.validation import Findings
 from fmrec.trainer.warm import Warm
+
+_OF_THE_MACHINE = ("threads", "scheduler", "cache", "mirror")
 
 
 def train(
@@ -70,7 +77,7 @@ def train(
 
 def describe_source(ratings: Any, options: Options) -> dict[str, Any]:
     """Enough to run the same training again, as JSON."""
-    given = {name: value for name, value in vars(options).items() if name not in ("threads", "cache", "mirror")}
+    given = {name: value for name, value in vars(options).items() if name not in _OF_THE_MACHINE}
     for table in ("items", "users"):
         given[table] = None if given[table] is None else naming.source_name(given[table]) or naming.FRAME
     given = {name: value for name, value in given.items() if value != getattr(Options, name)}
@@ -116,23 +123,24 @@ class Job:
         if options.only == "rating" and data.scale is None:
             raise FmrecError("--only rating needs a rating column with at least two different values")
         rates, ranks = data.scale is not None and options.only != "ranking", options.only != "rating"
-        rating = ranking = None
-        with team(options.threads) as threads:
+        with team(options.threads):
             if warm:
                 findings = Findings.recorded(warm.live.report)
             else:
-                findings = validation.validate(data, options, rates, ranks, threads) if options.validate else Findings()
-            if rates:
-                options = replace(options, iterations=findings.iterations or options.iterations)
-                fitted = rating_fit.fit(data, options, label="Rating FM", warm=warm)
-                rating, settings["rating"] = fitted.model, fitted.summary
-            training_set = TrainingSet.of(data)
+                findings = validation.validate(data, options, rates, ranks) if options.validate else Findings()
+            options = replace(options, iterations=findings.iterations or options.iterations)
+            chains, work = range(options.chains * rates), dict[Hashable, jobs.Work]()
             if ranks:
-                recipe = findings.recipe or recipes.default(training_set)
-                start = warm.ranking() if warm else None
-                ranking = recipes.fit(training_set, recipe, options.seed, threads, "Ranking FM", start)
-                settings["ranking"] = recipe.summary
-        items = assembly.catalogue(data, popularity.shares(training_set, findings.trend))
+                work["ranking"] = partial(_fit_ranking, data, options, findings.recipe, warm)
+            for number in chains:
+                work[number] = partial(rating_fit.chain, data, options, number, "Rating FM", warm=warm)
+            done, rating, ranking = jobs.run(work, options, len(data.events)), None, None
+            if rates:
+                fitted = rating_fit.finish(data, options, [done.pop(number) for number in chains])
+                rating, settings["rating"] = fitted.model, fitted.summary
+            if ranks:
+                ranking, settings["ranking"] = done["ranking"]
+        items = assembly.catalogue(data, popularity.shares(TrainingSet.of(data), findings.trend))
         report = {
             "fmrec": __version__,
             "trained_at": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -146,4 +154,13 @@ class Job:
             "metrics": findings.metrics,
             "curves": findings.curves,
         }
-        return assembly.with_queries(Model(assembly.users(data), items, data.scale, rating, ranking, report))
+        return assembly.for_serving(Model(assembly.users(data), items, data.scale, rating, ranking, report))
+
+
+def _fit_ranking(
+    data: Dataset, options: Options, recipe: Recipe | None, warm: Warm | None
+) -> tuple[RankingModel, dict[str, Any]]:
+    training_set = TrainingSet.of(data)
+    recipe, start = recipe or recipes.default(training_set), warm.ranking() if warm else None
+    with team(options.threads) as threads:
+        return recipes.fit(training_set, recipe, options.seed, threads, "Ranking FM", start), recipe.summary

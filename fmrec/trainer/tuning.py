@@ -1,15 +1,14 @@
 """Searches the rating FM's settings by cross-validation."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
-import joblib
 import numpy as np
 
 from fmrec.errors import Diverged, FmrecError
 from fmrec.model.scale import targets
-from fmrec.progress import progress
-from fmrec.trainer import metrics, rating_design, rating_fit
+from fmrec.trainer import jobs, metrics, rating_design, rating_fit
 from fmrec.trainer.dataset import Dataset
 from fmrec.trainer.options import Options
 
@@ -49,13 +48,12 @@ def search(data: Dataset, options: Options, fixed: set[str], trials: int, folds:
     candidates = [{name: value for name, value in each.items() if name not in fixed} for each in candidates]
     candidates = [each for at, each in enumerate(candidates) if each not in candidates[:at]]
 
-    jobs = [(replace(options, threads=1, **each), fold) for each in candidates for fold in range(folds)]
-    parallel = joblib.Parallel(options.threads or -1, return_as="generator")
-    errors = []
-    with progress("Tuning", len(jobs), "fits") as advance:
-        for error in parallel(joblib.delayed(_fold_error)(data, *job, folds) for job in jobs):
-            errors.append(error)
-            advance(1)
+    # A fit uses one thread here, and on a cluster as many as its worker has.
+    each_fit = options if options.scheduler else replace(options, threads=1)
+    fits = [
+        partial(_fold_error, data, replace(each_fit, **each), f, folds) for each in candidates for f in range(folds)
+    ]
+    errors = list(jobs.in_processes(fits, options, "Tuning"))
     means = np.reshape(errors, (-1, folds)).mean(axis=1).tolist()
     if min(means) == np.inf:
         raise Diverged("every trial diverged: lower --learning-rate, or raise --l2-v")

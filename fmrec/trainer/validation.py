@@ -1,7 +1,7 @@
 """Fits on part of the data, to choose settings and to measure."""
 
 from dataclasses import asdict, dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from fmrec.arrays import Floats
@@ -9,8 +9,8 @@ from fmrec.model.model import Model
 from fmrec.model.ranking import RankingModel
 from fmrec.progress import log
 from fmrec.recommender import Recommender
-from fmrec.solvers.threads import Team
-from fmrec.trainer import assembly, evaluation, holdout, rating_fit
+from fmrec.solvers.threads import team
+from fmrec.trainer import assembly, evaluation, holdout, jobs, rating_fit
 from fmrec.trainer.dataset import Dataset
 from fmrec.trainer.options import Options
 from fmrec.trainer.ranking import popularity, recipes
@@ -39,7 +39,7 @@ class Findings:
         )
 
 
-def validate(data: Dataset, options: Options, rates: bool, ranks: bool, threads: Team) -> Findings:
+def validate(data: Dataset, options: Options, rates: bool, ranks: bool) -> Findings:
     data = holdout.at_most(data, _MOST_ROWS, options.seed)
     findings, split = Findings(), holdout.split(data.events, options.seed)
     if split is None:
@@ -56,23 +56,31 @@ def validate(data: Dataset, options: Options, rates: bool, ranks: bool, threads:
     findings.trend = recipes.best_of(None, popularity.HALF_LIVES, popular)
     model = replace(model, items=replace(model.items, popularity=popularity.shares(training_set, findings.trend)))
 
+    work: dict[str, jobs.Work] = {}
+    if ranks and (lists := evaluation.ListTest(Recommender(model), test)).user_ids:
+        work["ranking"] = partial(_choose_ranking, model, training_set, lists, options)
     if rates:
-        fitted = rating_fit.fit(part, options, held_out=test, label="Validating the rating FM")
+        work["rating"] = partial(rating_fit.fit, part, options, test, "Validating the rating FM")
+    done = jobs.run(work, options, len(part.events))
+    if fitted := done.get("rating"):
         model = replace(model, rating=fitted.model)
         findings.iterations = fitted.summary["iterations"] if options.solver.startswith("sgd") else None
         findings.curves["rating"] = [asdict(point) for point in fitted.curve]
-    lists = evaluation.ListTest(Recommender(model), test)
-    if ranks and lists.user_ids:
-
-        def judge(ranking: RankingModel) -> Floats:
-            found = Recommender(replace(model, ranking=ranking)).recommend_many(lists.user_ids)
-            return lists.ndcg(numbers for numbers, _ in found)
-
-        findings.recipe, ranking, curve = recipes.choose(
-            training_set, judge, options.seed, threads, "Validating the ranking FM"
-        )
+    if "ranking" in done:
+        findings.recipe, ranking, curve = done["ranking"]
         model = replace(model, ranking=ranking)
         findings.curves["ranking"] = [{"iteration": at + 1, "ndcg": ndcg} for at, ndcg in enumerate(curve)]
     if model.rating or model.ranking:
         findings.metrics = evaluation.evaluate(Recommender(model), test)
     return findings
+
+
+def _choose_ranking(
+    model: Model, training_set: TrainingSet, lists: evaluation.ListTest, options: Options
+) -> tuple[Recipe, RankingModel, list[float]]:
+    def judge(ranking: RankingModel) -> Floats:
+        found = Recommender(replace(model, ranking=ranking)).recommend_many(lists.user_ids)
+        return lists.ndcg(numbers for numbers, _ in found)
+
+    with team(options.threads) as threads:
+        return recipes.choose(training_set, judge, options.seed, threads, "Validating the ranking FM")

@@ -15,7 +15,7 @@ from fmrec.model.texts import UNKNOWN, Ids
 from fmrec.trainer import lineage
 from fmrec.trainer.dataset import Dataset
 
-SHARE_OF_PASSES = 0.4
+SHARE_OF_PASSES = 0.7
 # A warm start is not validated, so any change that could do real harm must get a fresh run.
 _LEAST_KEPT, _MOST_AT_ONCE, _MOST_GROWTH, _MOST_IN_A_ROW = 0.95, 1.05, 1.2, 30
 

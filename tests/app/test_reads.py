@@ -134,3 +134,11 @@ def test_with_no_model_it_is_live_but_not_ready_until_one_is_trained(trained, tm
 def test_the_service_loads_no_compiler_or_table_reader():
     code = "import sys, fmrec.cli.main, fmrec.app.server as _; print({'numba', 'polars', 'scipy'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("last", [7, "7", "東京", -7, 10**30, "a\u200bb", "", "x" * 257, "a\tb", True, 7.5, None, [7]])
+def test_a_long_batch_of_bare_pairs_is_answered_or_refused_as_any_other_is(api, last):
+    pairs = [{"user_id": n, "item_id": str(n)} for n in range(100, 140)] + [{"user_id": last, "item_id": 3}]
+    bare, other = (api.post("/predict", json={"pairs": pairs} | more) for more in ({}, {"std": False}))
+    assert (bare.status_code, bare.json()) == (other.status_code, other.json())
+    assert bare.is_success == (last in (7, "7", "東京", -7, 10**30, "a\u200bb"))

@@ -3,8 +3,9 @@ import polars as pl
 import pytest
 
 from fmrec import FmrecError, Recommender
+from fmrec.solvers import posterior
 from fmrec.solvers.settings import TASKS
-from fmrec.trainer import dataset, evaluation, exports, holdout
+from fmrec.trainer import dataset, evaluation, exports, holdout, rating_design, rating_fit
 from fmrec.trainer.options import Options
 from tests import planted
 from trainer import train
@@ -58,6 +59,23 @@ def test_the_scale_does_not_matter():
     assert percent.predict(rows[:50]) == pytest.approx(stars.predict(rows[:50]) * 20 - 50, abs=0.5)
 
 
+def test_chains_merge_into_the_mean_of_their_predictions():
+    rows, test = planted.ratings(), planted.ratings(1)
+    data, options = dataset.load(rows, Options()), Options(factors=4, iterations=30, features="ids", task="regression")
+    chains = [rating_fit.chain(data, options, number, None).predictor for number in range(3)]
+    columns = rating_design.columns(rating_design.build(data, options).layout, data.events)
+    each = np.array([chain.fm.score_ones(columns) for chain in chains])
+    gap = posterior.merged(chains).fm.score_ones(columns) - each.mean(axis=0)
+    assert gap.std() < 0.4 * (each[0] - each.mean(axis=0)).std()
+
+    one, three = (train(rows, None, only="rating", validate=False, iterations=12, chains=n) for n in (1, 3))
+    errors = [np.std(model.predict(test.drop("timestamp")) - test["rating"].to_numpy()) for model in (one, three)]
+    assert 0.5 < errors[1] < errors[0]
+    assert three.model.report["settings"]["rating"].items() >= {"chains": 3, "task": "ordinal"}.items()
+    with pytest.raises(FmrecError, match="chains must be"):
+        train(rows, None, solver="als", chains=2)
+
+
 def test_context_shifts_a_prediction_and_a_missing_one_is_the_average():
     rng, rows = np.random.default_rng(0), planted.ratings()
     tired = rng.random(len(rows)) < 0.5
@@ -67,7 +85,8 @@ def test_context_shifts_a_prediction_and_a_missing_one_is_the_average():
         model.predict(3, 3, context=c) for c in ({"mood": "tired"}, {"mood": "fresh"}, {"mood": "new"}, None)
     )
     assert high - low == pytest.approx(1, abs=0.2)
-    assert unseen == missing == pytest.approx((low + high) / 2, abs=0.05)
+    assert unseen == pytest.approx(missing, abs=1e-6)
+    assert missing == pytest.approx((low + high) / 2, abs=0.05)
     assert model.predict(pl.DataFrame({"user_id": [3], "item_id": [3], "mood": ["tired"]})) == pytest.approx([low])
     (listed,) = model.recommend(3, candidates=[3], include_seen=True, context={"mood": "tired"})
     assert listed["rating"] == pytest.approx(low, abs=1e-4)

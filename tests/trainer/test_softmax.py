@@ -27,7 +27,7 @@ def loss(trainer, data, rows):
         begin, end = data.starts[data.users[row] : data.users[row] + 2]
         past, ahead = slice(begin, row), slice(row, min(end, row + 3))
         events = model.event_vectors(model.history[data.items[past]], data.tastes[past], data.times[past])
-        scores = model.fm.score_each(0, model.query(events, NO_FEATURES).astype(float), slice(None))
+        scores = model.fm.score_each(0, model.query(events, NO_FEATURES).astype(float))
         scores[data.items[past]] = -np.inf
         weights = trainer._weights[np.arange(ahead.stop - row), data.tastes[ahead]]
         total += weights @ (np.logaddexp.reduce(scores) - scores[data.items[ahead]])

@@ -119,11 +119,20 @@ class Softmax:
                 # Systematic sampling: evenly spaced points hit each item with exactly its chance.
                 points = rng.random((self._shards, 1)) + np.arange(round(cumulative[-1]))
                 self._train(np.sort(rows[stretch][batch]), order[cumulative[:-1].searchsorted(points)])
-            self._pauses += 1
-            for value in self._values[:3]:
+            self._pause()
+
+    def _pause(self) -> None:
+        self._pauses += 1
+        share = np.float32(max(1 / _PAUSES, 4 / (3 + self._pauses)))
+
+        def settle(number: int, rows: slice) -> None:
+            value, average = self._values[number][rows], self._averages[number][rows]
+            if number < 3:  # The gates do not decay.
                 value *= np.float32(np.exp(-_DECAY / _PAUSES))
-            for average, value in zip(self._averages, self._values, strict=True):
-                average += np.float32(max(1 / _PAUSES, 4 / (3 + self._pauses))) * (value - average)
+            average += share * (value - average)
+
+        blocks = ((number, rows) for number, value in enumerate(self._values) for rows in spans(len(value), _SHARD))
+        self._team.run([partial(settle, *block) for block in blocks])
 
     def model(self) -> RankingModel:
         """From the parameters' running average, which is much less noisy than their last values."""

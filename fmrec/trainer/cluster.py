@@ -1,0 +1,66 @@
+"""Sends joblib's tasks to a Dask cluster."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from typing import Any
+
+import joblib
+from distributed import Client, KilledWorker
+
+import fmrec
+from fmrec.errors import FmrecError
+
+_CONNECT_SECONDS, _WORKER_SECONDS = 10, 300
+
+
+@contextmanager
+def connected(address: str) -> Iterator[None]:
+    """The data travels inside each task, so the scheduler can run a lost worker's tasks again."""
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise FmrecError(f"no Dask scheduler answers at {address}: {error}") from error
+    with client, joblib.parallel_config(_Backend(client)), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        try:
+            client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+        except TimeoutError as error:
+            raise FmrecError(f"no worker joined {address} within {_WORKER_SECONDS} s") from error
+        try:
+            yield
+        except KilledWorker as error:
+            raise FmrecError("every worker that tried one of the fits died, perhaps for want of memory") from error
+        except (CancelledError, OSError) as error:
+            raise FmrecError(f"the cluster at {address} was lost") from error
+        except ImportError as error:
+            raise FmrecError(f"a worker lacks {error.name}: install fmrec[cluster] on each") from error
+
+
+class _Backend(joblib.ParallelBackendBase):  # type: ignore[misc]
+    """joblib's own backend for Dask runs in this process if the cluster has one thread, and hangs on KilledWorker."""
+
+    supports_retrieve_callback = True
+
+    def __init__(self, client: Client) -> None:
+        super().__init__()
+        self._client = client
+
+    def effective_n_jobs(self, n_jobs: int) -> int:
+        return 2  # Any more than one: all tasks are sent at once.
+
+    def submit(self, func: Any, callback: Callable[[Any], None]) -> Any:
+        ((job, _, _),) = func.items
+        future = self._client.submit(_checked, fmrec.__version__, job, pure=False)
+        future.add_done_callback(callback)
+        return future
+
+    def retrieve_result_callback(self, out: Any) -> list[Any]:
+        return [out.result()]
+
+
+def _checked(version: str, job: Callable[[], Any]) -> Any:
+    if version != fmrec.__version__:
+        raise FmrecError(f"a worker has fmrec {fmrec.__version__}, and this is {version}: install the same on both")
+    return job()

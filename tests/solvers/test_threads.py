@@ -1,0 +1,34 @@
+import threading
+import time
+
+import pytest
+
+from fmrec.solvers.threads import team
+
+
+def test_nested_tasks_all_run_and_never_on_more_threads_than_allowed():
+    threads, done = set(), []
+
+    def job():
+        with team(8) as inner:
+            for _ in range(20):
+                inner.run([lambda: (threads.add(threading.get_ident()), done.append(time.sleep(0.001)))] * 3)
+
+    with team(2) as outer:
+        outer.run([job] * 3)
+    assert (len(threads), len(done)) == (2, 180)
+
+
+@pytest.mark.parametrize("error", [ValueError, KeyboardInterrupt])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_failure_in_one_job_ends_the_other(error, order):
+    def fail():
+        time.sleep(0.02)
+        raise error
+
+    def endless():
+        while True:
+            threads.run([lambda: time.sleep(0.001)])
+
+    with pytest.raises(error), team(2) as threads:
+        threads.run([fail, endless][::order])
