@@ -1,8 +1,10 @@
 FROM python:3.12-slim AS build
 WORKDIR /src
 RUN python -m venv /opt/fmrec
-COPY requirements.txt .
-RUN /opt/fmrec/bin/pip install --no-cache-dir -r requirements.txt
+# requirements-cluster.txt adds PostgreSQL, S3 and Dask.
+ARG REQUIREMENTS=requirements.txt
+COPY $REQUIREMENTS .
+RUN /opt/fmrec/bin/pip install --no-cache-dir -r $REQUIREMENTS
 COPY pyproject.toml README.md ./
 COPY fmrec fmrec
 COPY trainer trainer
@@ -16,6 +18,7 @@ ENV PATH=/opt/fmrec/bin:$PATH \
     FMREC_MODELS=/var/lib/fmrec/models \
     FMREC_DATABASE=/var/lib/fmrec/data/fmrec.db \
     FMREC_CACHE=/var/lib/fmrec/data/downloads \
+    FMREC_MODEL_CACHE=/var/lib/fmrec/data/models \
     NUMBA_CACHE_DIR=/var/lib/fmrec/data/kernels
 WORKDIR /input
 USER 10001:10001

@@ -12,7 +12,11 @@ SUITES = {
     "fold_in": "users who arrive after training",
     "durability": "crashes, a full disk and swaps",
     "serving": "HTTP beside FastAPI and implicit (needs wrk)",
-    "scale": "large synthetic data (about an hour)",
+    "scale": "training on up to 32 million synthetic ratings (about 40 minutes)",
+    "catalogue": "lists from a million synthetic items (needs wrk)",
+    "interfaces": "every feature through each interface, small and large (needs wrk)",
+    "costs": "what a rating, a user and a request cost, and replicas on PostgreSQL (needs wrk and PostgreSQL)",
+    "curves": "error against training time; draws docs/curves.svg",
     "startup": "`fmrec up`, first and later",
 }
 

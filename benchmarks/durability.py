@@ -132,7 +132,7 @@ def full_disk() -> Iterator[Row]:
 def swaps() -> Iterator[Row]:
     with scratch() as folder:
         store = ModelStore(folder / "models")
-        versions = [train(None, store.root, None, seed=seed, **_QUICK).version for seed in range(2)]
+        versions = [train(None, store.place.root, None, seed=seed, **_QUICK).version for seed in range(2)]
         sizes, waits = [], []
         with serving([*FMREC, "serve", "--workers", 2], folder) as server, _reading(server.address) as statuses:
             time.sleep(3)

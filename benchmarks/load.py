@@ -21,7 +21,8 @@ end
 function request() at = at % #requests + 1 return requests[at] end
 function done(summary, latency)
   local e = summary.errors
-  print(string.format("RESULT %f %f %d", summary.requests / summary.duration * 1e6, latency:percentile(99) / 1000,
+  print(string.format("RESULT %f %f %f %d", summary.requests / summary.duration * 1e6, latency:percentile(99) / 1000,
+    latency.max / 1000,
     e.status + e.read + e.write + e.timeout + e.connect))
 end
 """
@@ -30,6 +31,7 @@ end
 class Load(NamedTuple):
     rate: float
     p99: float
+    slowest: float
 
     def __str__(self) -> str:
         return f"{self.rate:,.0f}/s, p99 {self.p99:.1f} ms"
@@ -54,7 +56,7 @@ def wrk(address: str, requests: Sequence[Request], seconds: int = 4, connections
                 "requests",
             ]
             output = subprocess.check_output(command, cwd=folder, text=True)
-    rate, p99, errors = re.findall(r"RESULT (\S+) (\S+) (\S+)", output)[0]
+    *figures, errors = re.findall(r"RESULT (\S+) (\S+) (\S+) (\S+)", output)[0]
     if int(errors):
         raise RuntimeError(f"{errors} requests failed")
-    return Load(float(rate), float(p99))
+    return Load(*map(float, figures))

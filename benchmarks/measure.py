@@ -52,21 +52,26 @@ def timed(job: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
     return min(seconds), result
 
 
+def peak_memory(pid: int) -> float:
+    """In gigabytes, mapped files included."""
+    return int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) * 1024 / 1e9
+
+
 def command(*arguments: object, output: Path | None = None) -> tuple[float, float]:
     """Seconds and peak gigabytes of one `fmrec` command."""
     with (output or Path(os.devnull)).open("wb") as out, tempfile.TemporaryFile() as log:
         started = time.perf_counter()
         process = subprocess.Popen([*FMREC, *map(str, arguments)], stdout=out, stderr=log)
-        peak = 0
+        peak = 0.0
         # Polled, since the rusage of a child starts from its parent's size.
         while process.poll() is None:
             with suppress(OSError, IndexError):
-                peak = int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())[0])
+                peak = peak_memory(process.pid)
             time.sleep(0.005 if time.perf_counter() - started < 2 else 0.05)
         if process.returncode:
             log.seek(0)
             raise RuntimeError(log.read().decode())
-        return time.perf_counter() - started, peak * 1024 / 1e9
+        return time.perf_counter() - started, peak
 
 
 @contextmanager

@@ -71,14 +71,6 @@ def _suite(name: str, data: Path | None) -> Iterator[Row]:
 
 def _others(address: str, model: Recommender, writes: list[Request]) -> Iterator[Row]:
     users, items = model.user_ids(), model.model.items.ids.tolist()
-    for case, requests in {
-        "`sort=rating`": lists_for(model, users, "&sort=rating"),
-        "`diversity=0.5`": lists_for(model, users, "&diversity=0.5"),
-        "`/similar`": [("GET", f"/similar/{item}", None) for item in items],
-        "`/explain`": [("GET", f"/explain/{user}/{item}", None) for user, item in zip(users, items, strict=False)],
-        "`/items?q=`": [("GET", f"/items?q={word}", None) for word in ("matrix", "star+wars", "amelie")],
-    }.items():
-        yield Row(f"Sample: {case}", str(wrk(address, requests, 2)))
     heavy: list[Request] = [("POST", "/predict", {"pairs": [{"user_id": 1, "item_id": item} for item in items]})]
     alone = wrk(address, lists_for(model, users), 2, 1)
     for case, other in (("9,066-pair batches", heavy), ("writes", writes)):

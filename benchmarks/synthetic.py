@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 _TASTES = 40
+SIZES = {1: (6_000, 4_000), 5: (31_000, 20_000), 10: (62_000, 40_000), 32: (200_000, 85_000)}
 
 
 def ratings(rows: int, users: int, items: int, seed: int = 0) -> pl.DataFrame:
@@ -52,3 +53,7 @@ def files(rows: int, users: int, items: int) -> tuple[Path, Path]:
         ratings(rows, users, items).write_csv(paths[0])
         catalogue(items).write_csv(paths[1])
     return paths
+
+
+def sized(millions: int) -> tuple[Path, Path]:
+    return files(millions * 10**6, *SIZES[millions])

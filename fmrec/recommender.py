@@ -50,7 +50,7 @@ class Recommender:
         version: str | None = None,
         database: str | PathLike[str] | None = CONFIGURED,
     ) -> "Recommender":
-        """The live version in a models folder, or the one named. With `database` None, as it was trained."""
+        """The live version in a folder or bucket, or the one named. With `database` None, as it was trained."""
         store = ModelStore(models)
         version = version or store.live().version
         model, feed = store.load(version), None if database is None else Feed(database)
@@ -71,6 +71,9 @@ class Recommender:
 
     def user_ids(self) -> list[str]:
         return self._current().user_ids()
+
+    def deleted_user_ids(self) -> list[str]:
+        return self._current().deleted_user_ids()
 
     def example(self) -> dict[str, str]:
         """A user and an item to try the model with."""

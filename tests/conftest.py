@@ -1,17 +1,17 @@
 import os
 import secrets
 import shutil
-import socket
-import subprocess
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
+import boto3
 import psycopg
 import pytest
 from hypothesis import settings
 
 from fmrec import Recommender
-from tests import planted
+from tests import planted, servers
 from tests.processes import server
 from trainer import train
 
@@ -63,26 +63,40 @@ def api(trained, tmp_path_factory):
         yield client
 
 
+def running(kind):
+    with tempfile.TemporaryDirectory() as folder:
+        (started := kind(folder)).start()
+        yield started
+        started.stop()
+
+
 @pytest.fixture(scope="session")
 def postgres_server():
-    programs = next(Path("/usr/lib/postgresql").glob("*/bin"), None) or missing("PostgreSQL is not installed")
-    # It refuses to run as root.
-    run = {"user": "postgres" if os.geteuid() == 0 else None, "cwd": "/", "stdout": subprocess.DEVNULL}
-    with tempfile.TemporaryDirectory() as folder, socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
-        spare.close()
-        shutil.chown(folder, run["user"] or os.geteuid())
-        subprocess.run([programs / "initdb", folder, "-NA", "trust", "-U", "test", "-E", "UTF8"], check=True, **run)
-        control = [programs / "pg_ctl", "-D", folder, "-o", f"-h 127.0.0.1 -p {port} -k {folder}"]
-        subprocess.run([*control, "start"], check=True, **run)
-        yield f"postgresql://test@127.0.0.1:{port}"
-        subprocess.run([*control, "stop", "-m", "immediate"], check=True, **run)
+    yield from running(servers.Postgres) if servers.POSTGRES else missing("PostgreSQL is not installed")
+
+
+@pytest.fixture(scope="session")
+def s3_server():
+    yield from running(servers.S3) if servers.WEED else missing("SeaweedFS's `weed` is not on the PATH")
 
 
 @pytest.fixture
 def postgres(postgres_server):
     """The URL of an empty database."""
     name = f"test_{secrets.token_hex(4)}"
-    with psycopg.connect(f"{postgres_server}/postgres", autocommit=True) as connection:
+    with psycopg.connect(f"{postgres_server.url}/postgres", autocommit=True) as connection:
         connection.execute(f"CREATE DATABASE {name}")
-    return f"{postgres_server}/{name}"
+    return f"{postgres_server.url}/{name}"
+
+
+@pytest.fixture
+def bucket(s3_server, monkeypatch, tmp_path):
+    """The URL of an empty prefix, which the environment now leads to."""
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    for name, value in (s3_server.settings | {"XDG_CACHE_HOME": str(tmp_path / "cache")}).items():
+        monkeypatch.setenv(name, value)
+    with closing(boto3.Session().client("s3")) as client:
+        if not client.list_buckets()["Buckets"]:
+            client.create_bucket(Bucket="fmrec")
+    return f"s3://fmrec/{secrets.token_hex(4)}"

@@ -4,7 +4,6 @@ import os
 import re
 import shlex
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
@@ -12,23 +11,15 @@ from pathlib import Path
 
 import httpx
 import pytest
-import yaml
 
 from tests import planted
+from tests.compose import services
 from tests.conftest import missing
 from tests.processes import environment, until
+from tests.servers import free_ports
 
 ROOT = Path(__file__).parents[1]
 USER = 10001
-
-
-def services(**variables):
-    for program in (["docker", "compose"], ["docker-compose"]):
-        if shutil.which(program[0]) and not subprocess.run([*program, "version"], capture_output=True).returncode:
-            return yaml.safe_load(subprocess.check_output([*program, "config"], cwd=ROOT, env=environment(variables)))[
-                "services"
-            ]
-    return missing("Docker Compose is not installed")
 
 
 def test_compose_publishes_on_loopback_and_mounts_the_input_read_only():
@@ -54,6 +45,8 @@ def image():
         steps = re.sub(
             r"(?<=[ =])/(opt|var|src|input)\b", rf"{root}/\1", (ROOT / "Dockerfile").read_text().replace("\\\n", "")
         )
+        for name, default in re.findall(r"^ARG (\w+)=(.*)", steps, re.MULTILINE):
+            steps = steps.replace(f"${name}", default)
         for step, *words in (shlex.split(line) for line in steps.splitlines() if line and line[0] != "#"):
             if step == "WORKDIR":
                 (folder := Path(words[0])).mkdir()
@@ -77,8 +70,7 @@ def image():
 def test_each_service_runs_as_another_user_on_an_install_that_it_cannot_write_to(image):
     found = services(FMREC_DATA="ratings.csv", FMREC_API_KEY="sesame", FMREC_SCHEDULE="*/3 * * * * *")
     planted.ratings().write_csv(image["cwd"] / "ratings.csv")
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = str(spare.getsockname()[1])
+    port = str(*free_ports(1))
     image["env"] |= found["api"]["environment"] | {"FMREC_PORT": port}
     check = [word.replace("8000", port) for word in found["api"]["healthcheck"]["test"][1:]]
     running = [subprocess.Popen(["fmrec", *found["api"]["command"]], **image)]

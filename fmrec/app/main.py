@@ -1,6 +1,7 @@
 """Builds the ASGI application."""
 
 import gc
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -29,6 +30,7 @@ def create_app(config: Config) -> ASGIApp:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         gc.freeze()  # or a large batch's allocations would set the collector walking through every library
+        sys.setswitchinterval(0.001)  # so that a heavy request in a thread soon lets the event loop run
         with service.running():
             yield
 

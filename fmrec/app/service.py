@@ -1,8 +1,9 @@
-"""The model that a worker is serving, kept in step with the models folder and the database."""
+"""The model that a worker is serving, kept in step with the model store and the database."""
 
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
@@ -16,6 +17,7 @@ from fmrec.store.feed import Feed
 from fmrec.store.models import ModelStore
 
 _POLLS_BEFORE_RETRYING = 40
+_BUCKET_POLL_SECONDS = 2  # each read of a bucket is billed
 _LARGE_CATALOGUE = 200_000  # a list then takes long enough to hold up other requests
 
 
@@ -26,12 +28,13 @@ class Service:
         self.writer = Writer(self._feed)
         self.current: Recommender | None = None
         self.problems: dict[str, str] = {}
-        self._refused, self._polls = "", 0
+        self._refused, self._polls, self._status = "", 0, dict[str, Any]()
+        self._pointer_seconds = _BUCKET_POLL_SECONDS if self.store.cache else POLL_SECONDS
 
     def recommender(self) -> Recommender:
         """Call once a request, so that the whole request uses one version."""
         if self.current is None:
-            raise Unavailable(self.problems.get("model", "the model is loading"))
+            raise Unavailable(self.problems.get("storage") or self.problems.get("model", "the model is loading"))
         return self.current
 
     @property
@@ -50,8 +53,8 @@ class Service:
     def running(self) -> Iterator[None]:
         stop = threading.Event()
 
-        def repeat(job: Callable[[], None]) -> None:
-            while not stop.wait(POLL_SECONDS * 1.01):
+        def repeat(job: Callable[[], None], seconds: float) -> None:
+            while not stop.wait(seconds):
                 job()
 
         # One request's product is too small for BLAS's threads to help, and they spin while idle.
@@ -60,9 +63,8 @@ class Service:
             self._follow_pointer()
             if self.current is None:
                 self._fall_back()
-            watchers = [
-                threading.Thread(target=repeat, args=[job], daemon=True) for job in (self._follow_pointer, self.sync)
-            ]
+            jobs = {self._follow_pointer: self._pointer_seconds, self.sync: POLL_SECONDS * 1.01}
+            watchers = [threading.Thread(target=repeat, args=job, daemon=True) for job in jobs.items()]
             for watcher in watchers:
                 watcher.start()
             yield
@@ -70,36 +72,51 @@ class Service:
             for watcher in watchers:
                 watcher.join(5)
 
+    def status(self) -> dict[str, Any]:
+        """The retrain job's; as last read, while the storage is out of reach."""
+        if "storage" not in self.problems:
+            with suppress(OSError):
+                self._status = self.store.status()
+        return self._status
+
     def _follow_pointer(self) -> None:
         self._polls += 1
-        try:
-            version = self.store.live().version
-        except (FmrecError, OSError) as error:
-            self._note("model", error)
-            return
+        with self._noting("storage"):
+            try:
+                self._take_up_if_new(self.store.live().version)
+            except ConnectionError:
+                self._refused = ""
+                raise
+            except Exception as error:
+                self._note("model", error)
+
+    def _take_up_if_new(self, version: str) -> None:
+        now_and_then = self._polls % _POLLS_BEFORE_RETRYING == 0
         if self.current and version == self.current.version:
-            self.problems.pop("model", None)
-        # A refused version may be a copy still under way, so it is tried again now and then.
-        elif version != self._refused or self._polls % _POLLS_BEFORE_RETRYING == 0:
-            with self._noting("model"):
-                self._take_up(version)
+            if now_and_then:
+                self.store.serving(version)
+        # A refused version may be a copy still under way, so it is tried again.
+        elif version != self._refused or now_and_then:
+            self._refused = version
+            self._take_up(self.store, version)
+        else:
+            return
+        self._refused = ""
+        self.problems.pop("model", None)
 
     def _fall_back(self) -> None:
-        """At start-up, a damaged live version gives way to the one before it, or else the newest whole one."""
-        if not self._refused and "damaged" not in self.problems.get("model", ""):
-            return
-        previous = self.store.live().previous if self._refused else None
-        refused = self._refused
-        for version in sorted(self.store.versions(), key=lambda version: (version == previous, version), reverse=True):
-            with suppress(FmrecError):
-                self._take_up(version)
-                break
-        self._refused = refused
+        """At start-up, a damaged version gives way to an earlier one, and storage that is down to the cache."""
+        for store in filter(None, (self.store, self.store.cache)):
+            with suppress(OSError):
+                for version in store.fallbacks():
+                    with suppress(FmrecError):
+                        self._take_up(store, version)
+                        break
+                return
 
-    def _take_up(self, version: str) -> None:
+    def _take_up(self, store: ModelStore, version: str) -> None:
         """Verified, brought up to date and warmed, all before it replaces the old one."""
-        self._refused = version
-        recommender = Recommender(self.store.load(version), version, self._feed, follow=False)
+        recommender = Recommender(store.load(version), version, self._feed, follow=False)
         try:
             recommender.live.sync()
         except FmrecError as error:
@@ -110,8 +127,9 @@ class Service:
         user, item = recommender.model.users.ids[0], recommender.model.items.ids[0]
         recommender.recommend(user, history=[item])
         recommender.predict(user, item)
-        self.current, self._refused = recommender, ""
+        self.current = recommender
         log.info("Serving model %s", version)
+        store.serving(version)
 
     @contextmanager
     def _noting(self, topic: str) -> Iterator[None]:

@@ -8,6 +8,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from fmrec.app import metrics, schemas
 from fmrec.app.lean import slow
 from fmrec.app.reads import Service
+from fmrec.errors import Unavailable
 
 # The rest of a report holds paths on the training machine.
 _SHOWN = ("trained_at", "training_seconds", "data", "settings", "metrics", "curves", "warm")
@@ -21,7 +22,7 @@ plain = APIRouter(tags=["status"])
 @slow
 def read_model(service: Service) -> schemas.ModelReply:
     """The live model's settings, data and validation metrics, and how retraining is going."""
-    recommender, status = service.recommender(), service.store.status()
+    recommender, status = service.recommender(), service.status()
     found = {name: recommender.model.report[name] for name in _SHOWN}
     found |= {name: status.get(name) for name in ("last_retrain", "next_retrain")}
     found |= {"genres": recommender.model.items.genre_names.tolist(), "problems": list(service.problems.values())}
@@ -32,10 +33,13 @@ def read_model(service: Service) -> schemas.ModelReply:
 @slow
 def list_models(service: Service) -> schemas.VersionsReply:
     """The versions that are kept, newest first."""
-    pointer = service.store.live()
+    try:
+        pointer, reports = service.store.live(), service.store.reports()
+    except OSError as error:
+        raise Unavailable(str(error)) from error
     versions: list[Any] = [
         {"version": version, "rows": report["data"]["rows"]} | {name: report[name] for name in _LISTED}
-        for version, report in service.store.reports().items()
+        for version, report in reports.items()
         if report
     ]
     return {"live": pointer.version, "pinned": pointer.pinned, "versions": versions}

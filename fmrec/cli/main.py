@@ -24,7 +24,8 @@ def cli(context: click.Context) -> None:
 
 for command in (
     serving.up, serving.serve, training.train, training.inspect, training.evaluate,
-    asking.predict, asking.recommend, asking.export, training.tune, operating.retrain, operating.versions, libfm.libfm,
+    asking.predict, asking.recommend, asking.export, training.tune, operating.retrain, operating.versions,
+    operating.copy_database, libfm.libfm,
 ):  # fmt: skip
     cli.add_command(command)
 

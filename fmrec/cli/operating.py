@@ -2,11 +2,13 @@
 
 import signal
 import sys
+from contextlib import closing
 from typing import Any
 
 import click
 
 from fmrec.cli import settings
+from fmrec.errors import FmrecError
 
 
 @click.command()
@@ -44,6 +46,22 @@ def retrain(
     outcome = runner.run(ModelStore(models), Feed(database), data, settings.training_options(given), keep, force, fresh)
     click.echo(f"{outcome.outcome}: {outcome.reason}", err=bool(code := runner.EXIT_CODES[outcome.outcome]))
     sys.exit(code)
+
+
+@click.command("copy-database")
+@click.argument("source")
+@settings.database
+def copy_database(source: str, database: str) -> None:
+    """Copy the stored ratings in SOURCE, such as a SQLite file, into --database.
+
+    Stop the service first. SOURCE is left as it is.
+    """
+    from fmrec.store.feed import Feed
+
+    with closing(Feed(source)) as old, closing(Feed(database)) as new:
+        if old.file and not old.file.is_file():
+            raise FmrecError(f"{old.file} does not exist")
+        click.echo(f"Copied {new.database.copy_from(old.database):,} ratings and other changes")
 
 
 @click.group("models")

@@ -2,14 +2,17 @@
 
 import sys
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 from fmrec.reading.events import Events
 from fmrec.recommender import Recommender
 
-_ROWS = 1 << 18
+_ROWS = 1 << 15
 
 
 def write(frames: Iterable[pl.DataFrame]) -> None:
@@ -34,21 +37,27 @@ def predictions(recommender: Recommender, pieces: Iterable[Events], std: bool) -
 
 
 def lists(recommender: Recommender, users: list[str], n: int) -> Iterator[pl.DataFrame]:
-    step = max(1, _ROWS // n)
-    for start in range(0, max(len(users), 1), step):
-        some = users[start : start + step]
-        found = [(np.zeros(0, int), np.zeros(0, np.float32)), *recommender.recommend_many(some, n)]
-        lengths = np.array([len(numbers) for numbers, _ in found[1:]], int)
-        numbers, scores = (np.concatenate(part) for part in zip(*found, strict=True))
-        distinct, where = np.unique(numbers, return_inverse=True)
-        described = [recommender.shelf.describe(number) for number in distinct.tolist()]
-        ids, titles = (inert(pl.Series([item[at] or None for item in described], dtype=pl.String)) for at in (0, 1))
-        yield pl.DataFrame(
-            {
-                "user_id": inert(pl.Series(some, dtype=pl.String)).gather(np.repeat(np.arange(len(some)), lengths)),
-                "rank": np.arange(len(numbers)) - np.repeat(lengths.cumsum() - lengths, lengths) + 1,
-                "item_id": ids.gather(where),
-                "score": scores,
-                "title": titles.gather(where),
-            }
-        )
+    """A piece on each thread: choosing the top items takes as long as scoring, and BLAS would speed up only that."""
+    step, threads = max(1, _ROWS // n), pl.thread_pool_size()
+    pieces = [users[start : start + step] for start in range(0, max(len(users), 1), step)]
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
+        for start in range(0, len(pieces), threads):
+            yield from pool.map(partial(_lists, recommender, n), pieces[start : start + threads])
+
+
+def _lists(recommender: Recommender, n: int, users: list[str]) -> pl.DataFrame:
+    found = [(np.zeros(0, int), np.zeros(0, np.float32)), *recommender.recommend_many(users, n)]
+    lengths = np.array([len(numbers) for numbers, _ in found[1:]], int)
+    numbers, scores = (np.concatenate(part) for part in zip(*found, strict=True))
+    distinct, where = np.unique(numbers, return_inverse=True)
+    described = list(map(recommender.shelf.describe, distinct.tolist()))
+    ids, titles = (inert(pl.Series([item[at] or None for item in described], dtype=pl.String)) for at in (0, 1))
+    return pl.DataFrame(
+        {
+            "user_id": inert(pl.Series(users, dtype=pl.String)).gather(np.repeat(np.arange(len(users)), lengths)),
+            "rank": np.arange(len(numbers)) - np.repeat(lengths.cumsum() - lengths, lengths) + 1,
+            "item_id": ids.gather(where),
+            "score": scores,
+            "title": titles.gather(where),
+        }
+    )

@@ -77,11 +77,8 @@ def up(data: str | None, schedule: str, keep: int, **given: Any) -> None:
     config, bound, workers = _prepare(given)
     store = ModelStore(config.models)
     job = None if schedule == "off" else Schedule(schedule, store, [], settings.as_environment())
-    if _needs_training(store, data, given):
-        from fmrec.trainer import pipeline
-
-        options = settings.training_options(given)
-        training.report_training(pipeline.train(data, config.models, config.database, **options), err=True)
+    if training.is_needed(store, data, given):
+        training.run(data, config.models, config.database, given, err=True)
     bound.listen()
     click.echo(_welcome(_address(bound), config))
     if job:
@@ -92,32 +89,6 @@ def up(data: str | None, schedule: str, keep: int, **given: Any) -> None:
         if job:
             job.stopping.set()
             thread.join()
-
-
-def _needs_training(store: Any, data: str | None, given: dict[str, Any]) -> bool:
-    """The item and user tables count as part of the source. A damaged version is left to the service."""
-    from fmrec.reading import naming
-
-    try:
-        pointer = store.pointer()
-    except FmrecError:
-        return False
-    reports = store.reports()
-    if pointer is None or not reports.get(pointer.version):
-        return pointer is None
-    tables = {name: naming.source_name(given[name]) for name in ("items", "users") if given[name]}
-
-    def fits(report: dict[str, Any] | None) -> bool:
-        if report is None or (data and naming.source_name(data) != report["source"]["data"]):
-            return False
-        return bool(tables.items() <= report["source"]["options"].items())
-
-    # A restart must not undo a rollback.
-    if not fits(reports[pointer.version]) and not (pointer.pinned and any(map(fits, reports.values()))):
-        return True
-    kept = "is pinned" if pointer.pinned else "is live already"
-    click.echo(f"Model {pointer.version} {kept}; `fmrec train` replaces it", err=True)
-    return False
 
 
 def _address(bound: socket.socket) -> str:
@@ -131,7 +102,7 @@ def _welcome(address: str, config: "Config") -> str:
 
     try:
         example = Recommender.load(config.models, database=config.database).example()
-    except FmrecError:
+    except (FmrecError, OSError):
         return f"Listening on {address}"
     key = ' -H "X-API-Key: $FMREC_API_KEY"' * bool(config.api_key)
     listing = ["curl", f"{address}/recommend/{quote(example['user_id'], safe='')}?n=5"]

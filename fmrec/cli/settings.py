@@ -1,17 +1,16 @@
 """Options shared between commands. Each comes from its flag, else FMREC_<NAME>, else fmrec.toml."""
 
+import os
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
 import click
-import tomlkit
 from click.core import ParameterSource
 
+from fmrec import configured
 from fmrec.errors import FmrecError
 from fmrec.store import DEFAULT_DATABASE
 
-FILE = Path("fmrec.toml")
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
@@ -29,22 +28,12 @@ def together(*decorators: Decorator) -> Decorator:
     return apply
 
 
-def read_toml(path: Path) -> tomlkit.TOMLDocument:
-    try:
-        return tomlkit.parse(path.read_text("utf-8-sig"))
-    except ValueError as error:
-        raise FmrecError(f"{path}: {error}") from error
-
-
 def from_file(group: click.Group) -> dict[str, Any]:
     """Each command's defaults. A misspelt name is refused, since ignoring it would mislead."""
-    if not FILE.exists():
-        return {}
-    written = read_toml(FILE).unwrap()
-    values = {name.replace("-", "_"): value for name, value in written.items()}
+    values = configured.in_file()
     known = set(_names(group))
     if unknown := [name for name in values if name not in known]:
-        raise FmrecError(f"{FILE}: there is no setting {unknown[0]!r}")
+        raise FmrecError(f"{configured.FILE}: there is no setting {unknown[0]!r}")
     values = {name: _as_typed(value) for name, value in values.items()}
 
     def defaults(command: click.Command) -> dict[str, Any]:
@@ -74,11 +63,25 @@ def _penalty(text: str) -> float | dict[str, float]:
     return named[""] if list(named) == [""] else named
 
 
+def _export(_: click.Context, parameter: click.Parameter, value: str | None) -> None:
+    """For a setting that the library reads itself, in this process and in its children."""
+    if value:
+        os.environ[str(parameter.envvar)] = value
+
+
 data = click.argument("data", required=False, envvar="FMREC_DATA")
-models = option("--models", "The folder of model versions.", default="models", metavar="FOLDER")
-stores = together(
-    models, option("--database", "Stored ratings: a SQLite file or a URL.", default=DEFAULT_DATABASE, metavar="URL")
+models = together(
+    option("--models", "Model versions: a folder, or s3://BUCKET/PREFIX.", default="models", metavar="FOLDER"),
+    option(
+        "--model-cache",
+        "Where copies of versions in S3 are kept.",
+        metavar="FOLDER",
+        expose_value=False,
+        callback=_export,
+    ),
 )
+database = option("--database", "Stored ratings: a SQLite file or a URL.", default=DEFAULT_DATABASE, metavar="URL")
+stores = together(models, database)
 keep = option("--keep", "How many versions a retrain keeps.", default=5, type=click.IntRange(1))
 as_json = option("--json", "Print JSON.", is_flag=True)
 columns = together(
@@ -132,7 +135,8 @@ def as_environment() -> dict[str, str]:
     typed = (
         p for p in context.command.params if context.get_parameter_source(str(p.name)) is ParameterSource.COMMANDLINE
     )
-    return {str(p.envvar): _as_typed(context.params[str(p.name)]) for p in typed if p.envvar and p.name != "api_key"}
+    passed = (p for p in typed if p.envvar and p.expose_value and p.name != "api_key")
+    return {str(p.envvar): _as_typed(context.params[str(p.name)]) for p in passed}
 
 
 def training_options(given: dict[str, Any]) -> dict[str, Any]:

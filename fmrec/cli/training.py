@@ -7,37 +7,71 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
+from fmrec import configured
 from fmrec.cli import settings
+from fmrec.errors import FmrecError
 
 if TYPE_CHECKING:
-    from fmrec.recommender import Recommender
+    from fmrec.store.models import ModelStore
 
 _TUNED_WITH = "solver task features factors iterations learning_rate batch_size l2_w l2_v init_stdev".split()
 
 
 @click.command()
 @settings.data
+@click.option("--if-needed", is_flag=True, help="Only if there is no model, or DATA is not the live model's source.")
 @settings.stores
 @settings.reading
 @settings.fitting
-def train(data: str | None, models: str, database: str, **given: Any) -> None:
+def train(data: str | None, if_needed: bool, models: str, database: str, **given: Any) -> None:
     """Train, validate, refit on all rows and publish a model.
 
     DATA is a file, a MovieLens folder or zip, or an edition's name such as ml-100k or
     ml-100k/u1.base. The default is a bundled sample of MovieLens.
     """
-    from fmrec.trainer import pipeline
+    from fmrec.store.models import ModelStore
 
-    report_training(pipeline.train(data, models, database, **settings.training_options(given)))
+    if if_needed:
+        (store := ModelStore(models)).place.prepare()
+        if not is_needed(store, data, given):
+            return
+    run(data, models, database, given)
 
 
-def report_training(recommender: "Recommender", err: bool = False) -> None:
-    from fmrec.trainer import summary
+def run(data: str | None, models: str, database: str, given: dict[str, Any], err: bool = False) -> None:
+    from fmrec.trainer import pipeline, summary
 
+    recommender = pipeline.train(data, models, database, **settings.training_options(given))
     if metrics := recommender.model.report["metrics"]:
         lines = [f"On {metrics['rows']:,} validation rows:", *summary.metric_lines(metrics)]
         click.echo("\n".join(lines), err=err)
     click.echo(f"Published model {recommender.version}", err=err)
+
+
+def is_needed(store: "ModelStore", data: str | None, given: dict[str, Any]) -> bool:
+    """The item and user tables count as part of the source. Damage or an outage is left to the service."""
+    from fmrec.reading import naming
+
+    try:
+        pointer = store.pointer()
+    except (FmrecError, ConnectionError):
+        return False
+    reports = store.reports()
+    if pointer is None or not reports.get(pointer.version):
+        return pointer is None
+    tables = {name: naming.source_name(given[name]) for name in ("items", "users") if given[name]}
+
+    def fits(report: dict[str, Any] | None) -> bool:
+        if report is None or (data and naming.source_name(data) != report["source"]["data"]):
+            return False
+        return bool(tables.items() <= report["source"]["options"].items())
+
+    # A restart must not undo a rollback.
+    if not fits(reports[pointer.version]) and not (pointer.pinned and any(map(fits, reports.values()))):
+        return True
+    kept = "is pinned" if pointer.pinned else "is live already"
+    click.echo(f"Model {pointer.version} {kept}; `fmrec train` replaces it", err=True)
+    return False
 
 
 @click.command()
@@ -89,7 +123,7 @@ def tune(data: str | None, trials: int, folds: int, output: Path | None, **given
     from fmrec.trainer import dataset, tuning
     from fmrec.trainer.options import Options
 
-    kept = settings.read_toml(output) if output and output.exists() else tomlkit.document()
+    kept = configured.read_toml(output) if output and output.exists() else tomlkit.document()
     options, source = (Options.of(settings.training_options(given)), click.get_current_context().get_parameter_source)
     fixed = {name for name in given if source(name) in (ParameterSource.COMMANDLINE, ParameterSource.ENVIRONMENT)}
     ranked = tuning.search(dataset.load(data, options), options, fixed, trials, folds)

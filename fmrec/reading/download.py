@@ -3,8 +3,7 @@
 import hashlib
 from pathlib import Path
 
-import platformdirs
-
+from fmrec.configured import user_cache
 from fmrec.errors import FmrecError, NotFound
 from fmrec.progress import progress
 from fmrec.store.files import durable
@@ -25,7 +24,7 @@ def fetch(edition: str, mirror: str | None, cache: str | Path | None) -> Path:
     """The edition's zip. Only a file that passed its checksum ever enters the cache."""
     import httpx
 
-    path = Path(cache or platformdirs.user_cache_dir("fmrec")) / f"{edition}.zip"
+    path = Path(cache or user_cache()) / f"{edition}.zip"
     if path.exists():
         return path
     path.parent.mkdir(parents=True, exist_ok=True)

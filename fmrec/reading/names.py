@@ -1,6 +1,7 @@
 """What a column's name says about its meaning."""
 
 import re
+from functools import lru_cache
 
 from fmrec.model.catalogue import searchable
 
@@ -53,6 +54,7 @@ _MONEY_WORDS = {"price", "amount", "total", "cost", "revenue", "discount", "tax"
 _CODE_WORDS = {"id", "zip", "zipcode", "postcode", "code", "isbn", "ean", "phone", "no", "number", "index"}
 
 
+@lru_cache(4096)
 def plain(name: str) -> str:
     """`User ID`, `userId` and `user_id` are all "userid". So is RecBole's `user_id:token`."""
     return "".join(_words(name))
@@ -71,6 +73,7 @@ def best(role: str, columns: list[str]) -> list[str]:
     return [c for c in columns if role == "time" and _TIME_WORDS & set(_words(c)) and not _OTHER_TIMES & set(_words(c))]
 
 
+@lru_cache(4096)
 def is_known(name: str) -> bool:
     return plain(name) == "id" or any(plain(name) in names for tiers in ROLES.values() for names in tiers)
 

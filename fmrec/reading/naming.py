@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from fmrec.configured import with_driver
 from fmrec.errors import FmrecError
 from fmrec.reading import download
 
@@ -39,7 +40,7 @@ def sql_url(text: str) -> "URL":
     import sqlalchemy
 
     try:
-        url = sqlalchemy.make_url(re.sub(r"^postgres(ql)?://", "postgresql+psycopg://", text))
+        url = sqlalchemy.make_url(with_driver(text))
     except (sqlalchemy.exc.ArgumentError, ValueError) as error:
         raise FmrecError("DATA is not a valid database URL") from error
     return url.set(database=str(Path(url.database or "").resolve())) if url.get_backend_name() == "sqlite" else url

@@ -60,9 +60,13 @@ class Live:
                 self._signal, self._synced_at = signal, time.monotonic()
 
     def user_ids(self) -> list[str]:
-        changed, trained = dict(self._ledger.users), self.model.users.ids.tolist()
-        kept = [id_ for id_ in trained if id_ not in changed or not changed[id_].forgotten]
+        deleted, changed = set(self.deleted_user_ids()), dict(self._ledger.users)
+        kept = [id_ for id_ in self.model.users.ids.tolist() if id_ not in deleted]
         return list(dict.fromkeys([*kept, *(id_ for id_, changes in changed.items() if changes.events)]))
+
+    def deleted_user_ids(self) -> list[str]:
+        """Since training, whether or not they have come back."""
+        return [id_ for id_, changes in dict(self._ledger.users).items() if changes.forgotten]
 
     def profile(self, user_id: str | None) -> Profile:
         shelf = self.shelf

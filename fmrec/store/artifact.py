@@ -44,17 +44,19 @@ def save(model: Model, folder: Path) -> str:
     return checksum
 
 
-def describe(folder: Path) -> dict[str, Any]:
-    """The verified manifest's account of the model, with no arrays read."""
+def describe(name: str, written: bytes | None) -> dict[str, Any]:
+    """A manifest's account of the model, verified."""
+    if written is None:
+        raise FmrecError(f"model {name} is missing, or has no {MANIFEST}")
     try:
-        manifest = json.loads((folder / MANIFEST).read_bytes())
+        manifest = json.loads(written)
         version, checksum, described = (manifest["format"], manifest.get("sha256"), manifest.get("model"))
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise FmrecError(f"model {folder.name} has no readable {MANIFEST} ({error})") from error
+    except (ValueError, KeyError, TypeError) as error:
+        raise FmrecError(f"model {name} has no readable {MANIFEST} ({error})") from error
     if version != FORMAT:
-        raise FmrecError(f"model {folder.name} has format {version}, and this fmrec reads {FORMAT}: upgrade fmrec")
+        raise FmrecError(f"model {name} has format {version}, and this fmrec reads {FORMAT}: upgrade fmrec")
     if checksum != _checksum(described):
-        raise FmrecError(f"model {folder.name} is damaged: {MANIFEST} fails its checksum")
+        raise FmrecError(f"model {name} is damaged: {MANIFEST} fails its checksum")
     return dict(described)
 
 
@@ -76,7 +78,8 @@ def load(folder: Path) -> Model:
             return kind(**{n: build(k, value[n], f"{path}.{n}") for n, k in get_type_hints(kind).items()})
         return value
 
-    described = describe(folder)
+    manifest = folder / MANIFEST
+    described = describe(folder.name, manifest.read_bytes() if manifest.is_file() else None)
     try:
         model: Model = build(Model, described, "model")
     except (OSError, ValueError, KeyError, TypeError) as error:

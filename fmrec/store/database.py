@@ -4,8 +4,9 @@ import hashlib
 import json
 import time
 import weakref
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -75,6 +76,37 @@ class Database:
             with suppress(Unavailable), self._connection() as connection, self._file_lock():
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
+    @contextmanager
+    def advisory_lock(self, name: str) -> Iterator[bool]:
+        """Whether PostgreSQL granted it. It lasts as long as a connection of its own does."""
+        key = int.from_bytes(hashlib.sha256(name.encode()).digest()[:8], signed=True)
+        with ExitStack() as stack:
+            with self._errors():
+                connection = stack.enter_context(self._engine.connect().execution_options(isolation_level="AUTOCOMMIT"))
+                stack.callback(connection.invalidate)  # or the pool would keep it, and the lock
+                granted = connection.scalar(sa.func.pg_try_advisory_lock(sa.literal(key, sa.BigInteger)).select())
+            yield bool(granted)
+
+    def copy_from(self, source: "Database") -> int:
+        """Everything, or nothing. Each change keeps its `seq`, so models' cursors hold. Returns how many there are."""
+
+        def heads(database: Database) -> dict[str, int]:
+            with database._connection() as connection:
+                return {row.name: row.head for row in connection.execute(schema.datasets.select())}
+
+        before, counts = heads(source), Counter[sa.Table]()
+        if shared := sorted(before.keys() & heads(self).keys()):
+            raise FmrecError(f"--database already has stored ratings of data set {shared[0]}: name an empty one")
+        with self._transaction() as target, source._connection() as connection:
+            for table in (schema.datasets, schema.changes, schema.receipts):
+                rows = connection.execution_options(yield_per=_PAGE).execute(table.select()).mappings()
+                for page in rows.partitions():
+                    target.execute(table.insert(), list(map(dict, page)))
+                    counts[table] += len(page)
+            if heads(source) != before:
+                raise FmrecError("the source was written to during the copy, so nothing was copied: stop the service")
+        return counts[schema.changes]
+
     def _claim(
         self, connection: sa.Connection, dataset: str, entries: Sequence[tuple[Change, str | None]]
     ) -> list[Change]:
@@ -119,11 +151,17 @@ class Database:
 
     @contextmanager
     def _connection(self, migrating: bool = False) -> Iterator[sa.Connection]:
-        try:
+        with self._errors():
             if not (self._migrated or migrating):
                 self._migrate()
             with self._engine.connect() as connection:
                 yield connection
+
+    @staticmethod
+    @contextmanager
+    def _errors() -> Iterator[None]:
+        try:
+            yield
         except (sa.exc.DBAPIError, sa.exc.TimeoutError, OSError) as error:
             cause = "it is locked" if isinstance(error, TimeoutError) else getattr(error, "orig", error)
             raise Unavailable(f"the database is unavailable: {str(cause).splitlines()[0]}") from error
@@ -148,7 +186,11 @@ _SERVER: dict[str, Any] = {
     "connect_args": {
         "connect_timeout": _WAIT_SECONDS,
         "tcp_user_timeout": 10_000,
-        "options": f"-c lock_timeout={_WAIT_SECONDS}s -c idle_in_transaction_session_timeout=30s",
+        # Keepalives let each side notice within a minute that the other's machine is gone, with any lock it held.
+        "keepalives_idle": 5,
+        "keepalives_interval": 2,
+        "options": f"-c lock_timeout={_WAIT_SECONDS}s -c idle_in_transaction_session_timeout=30s "
+        "-c tcp_keepalives_idle=30 -c tcp_keepalives_interval=10 -c tcp_keepalives_count=3",
     },
 }
 

@@ -3,7 +3,6 @@
 import mmap
 import os
 import secrets
-import tomllib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
+from fmrec import configured
 from fmrec.errors import FmrecError, Unavailable
 from fmrec.store import DEFAULT_DATABASE
 from fmrec.store.changes import Change
@@ -23,13 +23,6 @@ if TYPE_CHECKING:
 CONFIGURED = ""  # stands for the database that the command would use
 
 
-def _configured() -> str:
-    """So that a program beside the service sees the same ratings and deletions."""
-    file = Path("fmrec.toml")
-    written = tomllib.loads(file.read_text("utf-8-sig")) if file.exists() else {}
-    return str(os.environ.get("FMREC_DATABASE") or written.get("database") or DEFAULT_DATABASE)
-
-
 class Feed:
     """`database` is a URL or a SQLite file. That file is made by the first write; until then it reads as empty.
 
@@ -38,17 +31,14 @@ class Feed:
     """
 
     def __init__(self, database: str | PathLike[str], beacon: Path | None = None) -> None:
-        name = (os.fspath(database) or _configured()).replace("postgres://", "postgresql://", 1)
-        if "://" in name and not name.startswith(("sqlite:///", "postgresql://", "postgresql+psycopg://")):
+        name = configured.with_driver(os.fspath(database) or configured.setting("database") or DEFAULT_DATABASE)
+        on_a_server = name.startswith("postgresql+psycopg://")
+        if "://" in name and not (on_a_server or name.startswith("sqlite:///")):
             raise FmrecError("--database must be a file, or a sqlite:/// or postgresql:// URL")
         if name.endswith(":memory:"):
             raise FmrecError("--database must be on disk, since a write is acknowledged only once it is durable")
-        self.file = (
-            None
-            if name.startswith("postgresql") and "://" in name
-            else Path(name.removeprefix("sqlite:///")).absolute()
-        )
-        self._url = f"sqlite:///{self.file}" if self.file else name.replace("postgresql://", "postgresql+psycopg://", 1)
+        self.file = None if on_a_server else Path(name.removeprefix("sqlite:///")).absolute()
+        self._url = f"sqlite:///{self.file}" if self.file else name
         self._beacon = f"{self.file}-beacon" if self.file else beacon and str(beacon)
         self._mapped: mmap.mmap | None = None
 
@@ -68,10 +58,14 @@ class Feed:
             self.database.close()
 
     @contextmanager
-    def exclusive(self, folder: Path) -> Iterator[bool]:
-        """Whether this process alone may retrain. The system frees the lock if the process dies."""
-        lock = FileLock(folder / ".retrain.lock", blocking=False)
+    def exclusive(self, dataset: str) -> Iterator[bool]:
+        """Whether this process alone may retrain the data set. The lock is freed if the process dies."""
         with ExitStack() as stack:
+            if not self.file:
+                yield stack.enter_context(self.database.advisory_lock(f"retrain {dataset}"))
+                return
+            self.file.parent.mkdir(parents=True, exist_ok=True)
+            lock = FileLock(f"{self.file}-retrain", blocking=False)
             with suppress(Timeout):
                 stack.enter_context(lock)
             yield lock.is_locked

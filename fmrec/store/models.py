@@ -1,29 +1,25 @@
-"""The folder of model versions, and the pointer that names the live one."""
+"""The model versions, and the pointer that names the live one."""
 
 import json
-import re
-import secrets
-import shutil
-import time
+import os
 from collections import Counter
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
-from os import PathLike
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any
 
-from filelock import FileLock
-
+from fmrec import configured
 from fmrec.errors import FmrecError, Unavailable
 from fmrec.model.model import Model
 from fmrec.store import artifact
-from fmrec.store.files import TEMPORARY, durable, rename
+from fmrec.store.folder import VERSION, Folder
 
-_VERSION = re.compile(r"\d{8}-\d{9}-[0-9a-f]{6}")
+if TYPE_CHECKING:
+    from fmrec.store.bucket import Bucket
+
 _POINTER, _STATUS = "live.json", "retrain.json"
-_ABANDONED_SECONDS = 3600
 
 
 @dataclass(frozen=True)
@@ -36,71 +32,77 @@ class Pointer:
 
 
 class ModelStore:
-    def __init__(self, root: str | PathLike[str]) -> None:
-        self.root = Path(root)
+    """`location` is a folder or an s3:// URL. The latter has a `cache`, which is a store of its own."""
+
+    def __init__(self, location: str | os.PathLike[str]) -> None:
+        self.place: Folder | Bucket = _bucket(name) if "://" in (name := os.fspath(location)) else Folder(Path(name))
+        self.cache = None if isinstance(self.place, Folder) else ModelStore(self.place.cache.root)
 
     def pointer(self) -> Pointer | None:
-        try:
-            return Pointer(**json.loads(self.read(_POINTER)))
-        except FileNotFoundError:
-            return None
-        except (ValueError, TypeError) as error:
-            raise FmrecError(f"{self.root / _POINTER} is damaged: run `fmrec models activate VERSION`") from error
+        written = self.place.read(_POINTER)
+        if (pointer := _parsed(written)) is None and written is not None:
+            raise FmrecError(f"{self.place}/{_POINTER} is damaged: run `fmrec models activate VERSION`")
+        return pointer
 
     def live(self) -> Pointer:
         pointer = self.pointer()
         if pointer is None:
-            raise Unavailable(f"there is no model in {self.root} yet: run `fmrec train`")
+            raise Unavailable(f"there is no model in {self.place} yet: run `fmrec train`")
         return pointer
 
     def versions(self) -> list[str]:
         """Oldest first."""
-        return sorted(path.name for path in self.root.glob("*") if _VERSION.fullmatch(path.name))
+        return self.place.versions()
+
+    def fallbacks(self) -> list[str]:
+        """If there is a pointer, whole or not: the live version, the one before it, and then the newest first."""
+        written = self.place.read(_POINTER)
+        first = [pointer.version, pointer.previous] if (pointer := _parsed(written)) else []
+        return [] if written is None else list(dict.fromkeys(filter(None, [*first, *reversed(self.versions())])))
 
     def load(self, version: str) -> Model:
-        return artifact.load(self._folder(version))
+        model = self.place.load(_checked(version))
+        self._tidy_cache(version)
+        return model
+
+    def serving(self, version: str) -> None:
+        """Note in the cache which version to start with while the storage is out of reach."""
+        if self.cache:
+            if self.cache.fallbacks()[:1] != [version]:
+                self.cache._point(lambda _: Pointer(version))
+            self._tidy_cache(version)
 
     def report(self, version: str) -> dict[str, Any]:
-        return dict(artifact.describe(self._folder(version))["report"])
+        manifest = self.place.read(f"{_checked(version)}/{artifact.MANIFEST}")
+        return dict(artifact.describe(version, manifest)["report"])
 
     def reports(self) -> dict[str, dict[str, Any] | None]:
         """Newest first, with None for a version that cannot be read."""
         found: dict[str, dict[str, Any] | None] = dict.fromkeys(reversed(self.versions()))
         for version in found:
-            try:
+            with suppress(FmrecError, PermissionError, NotADirectoryError):
                 found[version] = self.report(version)
-            except FmrecError:
-                continue
         return found
 
     def add(self, model: Model) -> str:
-        """Write a version, without making it live. It appears whole or not at all."""
-        staging = self.root / (TEMPORARY + secrets.token_hex(8))
-        staging.mkdir(parents=True)
-        try:
-            checksum = artifact.save(model, staging)
+        """Write a version, without making it live."""
+        with self.place.staging() as staged:
+            checksum = artifact.save(model, staged)
             # To the millisecond, so that names sort by age.
             version = f"{datetime.now(UTC):%Y%m%d-%H%M%S%f}"[:-3] + f"-{checksum[:6]}"
-            rename(staging, self._folder(version))
-        finally:
-            shutil.rmtree(staging, ignore_errors=True)
+            self.place.add(staged, version)
         return version
 
-    def publish(self, model: Model) -> str:
-        version = self.add(model)
+    def publish(self, version: str) -> None:
         self._point(lambda old: Pointer(version, _displaced(old, version)))
-        return version
 
     def succeed(self, expected: Pointer, version: str) -> bool:
         """Make `version` live, unless someone has moved or pinned the pointer since it was `expected`."""
-        return (
-            self._point(lambda old: Pointer(version, expected.version) if old in (expected, None) else old).version
-            == version
-        )
+        now = self._point(lambda old: Pointer(version, expected.version) if old in (expected, None) else old)
+        return now.version == version
 
     def activate(self, version: str) -> None:
-        self.load(version)
-        self._point(lambda old: Pointer(version, _displaced(old, version), pinned=True))
+        self._pin(version, lambda old: _displaced(old, version))
 
     def rollback(self) -> str:
         """To the version that was live before; once more goes to the one older than that."""
@@ -108,69 +110,93 @@ class ModelStore:
         target = pointer.previous
         if target is None:
             raise FmrecError("there is no earlier version to roll back to")
-        self.load(target)
-        if datasets.get(pointer.version) not in (None, datasets[target]):
+        dataset = self.report(target)["dataset"]
+        if datasets.get(pointer.version) not in (None, dataset):
             raise FmrecError(
                 f"{target} is of another data set, with other stored ratings; `activate` it if you mean to"
             )
-        older = max((v for v in datasets if v < target and datasets[v] == datasets[target]), default=None)
-        return self._point(lambda _: Pointer(target, older, pinned=True)).version
+        self._pin(target, lambda _: max((v for v in datasets if v < target and datasets[v] == dataset), default=None))
+        return target
 
     def unpin(self) -> None:
-        self._point(lambda _: replace(self.live(), pinned=False))
+        self._point(lambda old: replace(old or self.live(), pinned=False))
 
     def prune(self, keep: int) -> None:
-        """Keep the newest versions, the live one and its rollback target. Clear what crashed runs left."""
-        with self._lock():
+        """Keep the newest versions, the live one and its rollback target."""
+
+        def unwanted() -> set[str]:
             pointer = self.live()
-            for version in set(self.versions()[:-keep]) - {pointer.version, pointer.previous}:
-                doomed = self.root / (TEMPORARY + version)
-                self._folder(version).rename(doomed)
-                shutil.rmtree(doomed)
-        for path in self.root.glob(TEMPORARY + "*"):
-            if time.time() - path.stat().st_mtime > _ABANDONED_SECONDS:
-                shutil.rmtree(path) if path.is_dir() else path.unlink()
+            return set(self.versions()[:-keep]) - {pointer.version, pointer.previous}
+
+        self.place.remove(unwanted)
+        self._tidy_cache()
 
     def status(self) -> dict[str, Any]:
         """What the retrain job last noted."""
-        try:
-            return dict(json.loads(self.read(_STATUS)))
-        except (OSError, ValueError, TypeError):
-            return {}
+        return _fields(self.place.read(_STATUS))
 
     def note(self, update: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
-        with self._lock(), self.writing(_STATUS) as file:
-            file.write(json.dumps(self.status() | update(self.status())).encode())
+        self.place.update(_STATUS, lambda written: json.dumps((old := _fields(written)) | update(old)).encode())
 
     def note_retrain(self, outcome: str, reason: str) -> None:
         last = {"outcome": outcome, "reason": reason, "finished_at": datetime.now(UTC).isoformat(timespec="seconds")}
         self.note(lambda old: {"last_retrain": last, "outcomes": Counter(old.get("outcomes")) + Counter([outcome])})
 
-    def read(self, name: str) -> bytes:
-        return (self.root / name).read_bytes()
+    def _pin(self, version: str, previous: Callable[[Pointer | None], str | None]) -> None:
+        def pinned(old: Pointer | None) -> Pointer:
+            self.report(version)  # It may have been pruned meanwhile, or be left only in the cache.
+            return Pointer(version, previous(old), pinned=True)
 
-    def writing(self, name: str) -> AbstractContextManager[BinaryIO]:
-        """A file beside the versions, which is replaced whole or not at all."""
-        return durable(self.root / name)
+        self.load(version)
+        self._point(pinned)
 
     def _point(self, change: Callable[[Pointer | None], Pointer]) -> Pointer:
-        with self._lock():
-            try:
-                old = self.pointer()
-            except FmrecError:
-                old = None
-            new = change(old)
-            with self.writing(_POINTER) as file:
-                file.write(json.dumps(asdict(new)).encode())
-        return new
+        tried: list[Pointer] = []
 
-    def _lock(self) -> FileLock:
-        return FileLock(self.root / ".lock")
+        def rewrite(written: bytes | None) -> bytes:
+            tried.append(change(_parsed(written)))
+            return json.dumps(asdict(tried[-1])).encode()
 
-    def _folder(self, version: str) -> Path:
-        if not _VERSION.fullmatch(str(version)):
-            raise FmrecError(f"{version!r} is not the name of a model version")
-        return self.root / version
+        self.place.update(_POINTER, rewrite)
+        return tried[-1]
+
+    def _tidy_cache(self, *in_use: str) -> None:
+        """What was pruned leaves the cache too, since it may hold a deleted user."""
+        if cache := self.cache:
+            with suppress(OSError):
+                # Listed in this order, so that a version which arrives meanwhile is not taken for a pruned one.
+                gone = set(cache.versions()) - {*self.versions(), *in_use}
+                cache.place.remove(lambda: gone.intersection(cache.versions()) - {*cache.fallbacks()[:1]})
+
+
+def _bucket(url: str) -> "Bucket":
+    if not url.startswith("s3://"):
+        raise FmrecError("--models must be a folder, or an s3:// URL")
+    try:
+        from fmrec.store.bucket import Bucket
+    except ImportError as error:
+        raise FmrecError(f"--models {url} needs {error.name}: install fmrec[cluster]") from error
+    return Bucket(url, Path(configured.setting("model_cache") or configured.user_cache() / "models"))
+
+
+def _checked(version: str) -> str:
+    if not VERSION.fullmatch(str(version)):
+        raise FmrecError(f"{version!r} is not the name of a model version")
+    return version
+
+
+def _fields(written: bytes | None) -> dict[str, Any]:
+    try:
+        return dict(json.loads(written or b"{}"))
+    except (ValueError, TypeError):
+        return {}
+
+
+def _parsed(written: bytes | None) -> Pointer | None:
+    try:
+        return Pointer(**_fields(written))
+    except TypeError:
+        return None
 
 
 def _displaced(old: Pointer | None, version: str) -> str | None:

@@ -1,13 +1,16 @@
 """Sends joblib's tasks to a Dask cluster."""
 
+import asyncio
+import logging
 import warnings
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
 import joblib
-from distributed import Client, KilledWorker
+from distributed import Client, KilledWorker, Security
+from distributed.comm import connect
 
 import fmrec
 from fmrec.errors import FmrecError
@@ -19,9 +22,13 @@ _CONNECT_SECONDS, _WORKER_SECONDS = 10, 300
 def connected(address: str) -> Iterator[None]:
     """The data travels inside each task, so the scheduler can run a lost worker's tasks again."""
     try:
+        # A client that fails to connect hangs when it is collected. The thread is for notebooks, which have a loop.
+        with ThreadPoolExecutor() as pool:
+            pool.submit(asyncio.run, _knock(address)).result()
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise FmrecError(f"no Dask scheduler answers at {address}: {error}") from error
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # Its tracebacks would bury our message.
     with client, joblib.parallel_config(_Backend(client)), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         try:
@@ -36,6 +43,10 @@ def connected(address: str) -> Iterator[None]:
             raise FmrecError(f"the cluster at {address} was lost") from error
         except ImportError as error:
             raise FmrecError(f"a worker lacks {error.name}: install fmrec[cluster] on each") from error
+
+
+async def _knock(address: str) -> None:
+    await (await connect(address, _CONNECT_SECONDS, **Security().get_connection_args("client"))).close()
 
 
 class _Backend(joblib.ParallelBackendBase):  # type: ignore[misc]

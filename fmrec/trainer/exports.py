@@ -20,7 +20,8 @@ def arrays(recommender: Recommender) -> dict[str, Any]:
         raise FmrecError("this model has no rating FM to export")
     fm, link = model.rating.predictor.fm, model.rating.predictor.link
     layout, ids = model.rating.layout, model.users.ids.tolist()
-    kept = ~np.isin(layout.owners(), [at for at, id_ in enumerate(ids) if recommender.profile(id_).user != at])
+    deleted = model.users.ids.numbers(recommender.deleted_user_ids())
+    kept = ~np.isin(layout.owners(), deleted[deleted >= 0])
     return {
         "w0": np.float64(fm.w0),
         "w": fm.w[kept],

@@ -60,7 +60,7 @@ def train(
     store = None if models is None else ModelStore(models)
     feed = Feed(database) if store and database is not None else None
     if store:
-        store.root.mkdir(parents=True, exist_ok=True)
+        store.place.prepare()
     data, source = dataset.load(ratings, chosen), describe_source(ratings, chosen)
     job = Job.of(data, chosen, source, chosen.dataset or lineage.name(store, source["data"], data), feed)
     for report in store.reports().values() if store and feed else ():
@@ -71,8 +71,9 @@ def train(
     if store is None:
         return Recommender(model)
     snapshots.save(store, job.name, job.source_data)
-    version = store.publish(model)
-    return Recommender(store.load(version), version, feed)
+    model = store.load(version := store.add(model))
+    store.publish(version)
+    return Recommender(model, version, feed)
 
 
 def describe_source(ratings: Any, options: Options) -> dict[str, Any]:

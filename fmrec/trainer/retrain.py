@@ -37,16 +37,17 @@ def run(
     Unless `fresh`, training starts from the live model if little has changed.
     """
     store.live()
-    with feed.exclusive(store.root) as alone:
-        if not alone:
-            return Outcome("busy", "another retrain is running")
-        outcome = Outcome("failed", "it stopped unexpectedly; see its log")
-        try:
+    outcome = Outcome("failed", "it stopped unexpectedly; see its log")
+    try:
+        with feed.exclusive(store.report(store.live().version)["dataset"]) as alone:
+            if not alone:
+                return (outcome := Outcome("busy", "another retrain is running"))
             outcome = _attempt(store, feed, data, given, force, fresh)
             store.prune(keep)
-        except (FmrecError, OSError, MemoryError) as error:
-            outcome = Outcome("failed", str(error) or "out of memory")
-        finally:
+    except (FmrecError, OSError, MemoryError) as error:
+        outcome = Outcome("failed", str(error) or "out of memory")
+    finally:
+        if outcome.outcome != "busy":
             with suppress(OSError):  # a full disk is the likely cause of both failures
                 store.note_retrain(*outcome)
     return outcome

@@ -33,7 +33,7 @@ def save(store: ModelStore, dataset: str, data: Dataset) -> None:
         "user": data.users.frame,
         "item": data.items.frame,
     }
-    with store.writing(_name(dataset)) as file, zipfile.ZipFile(file, "w") as archive:
+    with store.place.writing(_name(dataset)) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr("account.json", json.dumps(data.account))
         for name, frame in frames.items():
             frame.write_parquet(buffer := io.BytesIO(), compression="lz4")
@@ -42,13 +42,13 @@ def save(store: ModelStore, dataset: str, data: Dataset) -> None:
 
 def load(store: ModelStore, dataset: str) -> Dataset:
     try:
-        with zipfile.ZipFile(io.BytesIO(store.read(_name(dataset)))) as archive:
+        with zipfile.ZipFile(io.BytesIO(store.place.read(_name(dataset)) or b"")) as archive:
             account = json.loads(archive.read("account.json"))
             rows, ids, *tables = (
                 pl.read_parquet(archive.read(f"{n}.parquet")) for n in ("events", "ids", "user", "item")
             )
-    except (OSError, zipfile.BadZipFile) as error:
-        raise FmrecError(f"the source is gone, and so is its snapshot ({error}): pass DATA") from error
+    except zipfile.BadZipFile as error:
+        raise FmrecError("the source is gone, and so is its snapshot: pass DATA") from error
     columns = {name.removeprefix("context="): Labelled(ids[name][0], rows[name].to_numpy()) for name in ids.columns[2:]}
     users, items = (Labelled(ids[name][0], rows[name].to_numpy()) for name in ("user", "item"))
     ratings, times = (rows[name].to_numpy() if name in rows else None for name in ("rating", "time"))

@@ -3,12 +3,14 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import psycopg
 import pytest
 
 from fmrec import FmrecError
 from fmrec.store import schema
 from fmrec.store.changes import Change, Ledger
 from fmrec.store.feed import Feed
+from tests.processes import fmrec, until
 from trainer import train
 
 
@@ -115,3 +117,47 @@ def test_a_postgresql_query_is_a_source_whose_password_is_not_saved(postgres, tm
     model = train(postgres.replace("@", ":hunter2@"), tmp_path, None, query=query, only="rating", iterations=2)
     assert model.model.report["data"].items() >= {"users": 9, "scale": [0.5, 2.5], "dates": ["2024-01-01"] * 2}.items()
     assert not [file for file in tmp_path.rglob("*.*") if b"hunter2" in file.read_bytes()]
+
+
+def test_one_retrain_at_a_time_whatever_the_process(feed, url):
+    with closing(Feed(url)) as other:
+        with feed.exclusive("d") as first, other.exclusive("d") as second:
+            assert (first, second) == (True, False)
+        assert until(lambda: held(other))
+
+
+def held(feed):
+    with feed.exclusive("d") as alone:
+        return alone
+
+
+def test_a_slow_commit_is_not_overtaken_and_so_not_missed(postgres):
+    with closing(Feed(postgres)) as feed, psycopg.connect(postgres, autocommit=True) as admin:
+        feed.append("d", [(event("first", "1"), None)])
+        admin.execute("""
+            CREATE FUNCTION dawdle() RETURNS trigger AS 'BEGIN PERFORM pg_sleep(1); RETURN NULL; END' LANGUAGE plpgsql;
+            CREATE TRIGGER dawdle AFTER INSERT ON fmrec_changes
+                FOR EACH ROW WHEN (NEW.user_id = 'slow') EXECUTE FUNCTION dawdle()""")
+        ledger = Ledger()
+        with ThreadPoolExecutor() as pool:
+            slow = pool.submit(feed.append, "d", [(event("slow", "1"), None)])
+            until(lambda: admin.execute("SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep'").rowcount)
+            quick = pool.submit(feed.append, "d", [(event("quick", "1"), None)])
+            while not (slow.done() and quick.done()):
+                ledger.apply(list(feed.read("d", ledger.cursor)))
+        ledger.apply(feed.read("d", ledger.cursor))
+    assert list(ledger.users) == ["first", "slow", "quick"]
+
+
+def test_a_copy_keeps_every_change_cursor_and_event_id_and_never_mixes_two_logs(feed, url, tmp_path):
+    changes = [event("é", "1", 0.1, details={"mood": "東"}), event("b", "2"), Change("forget", "c")]
+    with closing(Feed(tmp_path / "old.db")) as old:
+        old.append("d", [(change, "order") for change in changes[:2]] + [(changes[2], None)])
+        old.append("other", [(event(str(n), "1"), None) for n in range(20_001)])
+        copy = ["copy-database", old.file, "--database", url]
+        assert fmrec(*copy, cwd=tmp_path).stdout.startswith("Copied 20,004 ")
+        feed.append("d", [(changes[1], "order")])
+        for dataset in ("d", "other"):
+            assert list(feed.read(dataset)) == list(old.read(dataset))
+    assert "already has stored ratings of data set d" in fmrec(*copy, cwd=tmp_path, ok=False).stderr
+    assert "typo.db does not exist" in fmrec("copy-database", "typo.db", *copy[2:], cwd=tmp_path, ok=False).stderr

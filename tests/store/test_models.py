@@ -13,7 +13,7 @@ from trainer import train
 @pytest.fixture
 def version(project):
     store = ModelStore(project / "models")
-    return store.root / store.live().version
+    return store.place.root / store.live().version
 
 
 def test_a_loaded_model_answers_as_the_trained_one(tmp_path):
@@ -21,7 +21,7 @@ def test_a_loaded_model_answers_as_the_trained_one(tmp_path):
         train(planted.ratings(), None, items=planted.items(), iterations=20, validate=False),
         ModelStore(tmp_path),
     )
-    store.publish(fresh.model)
+    store.publish(store.add(fresh.model))
     loaded = Recommender.load(tmp_path)
     assert loaded.recommend(5, explain=True) == fresh.recommend(5, explain=True)
     found = [each.predict_pairs(["1", "x"], ["2", "3"], std=True) for each in (fresh, loaded)]

@@ -272,7 +272,7 @@ def test_python_uses_the_commands_database_and_exports_leave_out_a_returning_use
 def test_one_runs_at_a_time_and_a_killed_one_leaves_no_lock(site):
     site.train()
     hold = "import time; from fmrec.store.feed import *\n"
-    hold += "with Feed('x').exclusive(Path('models')): print(flush=True); time.sleep(99)"
+    hold += "with Feed('data/fmrec.db').exclusive('ratings.csv'): print(flush=True); time.sleep(99)"
     with subprocess.Popen([sys.executable, "-c", hold], stdout=subprocess.PIPE) as holder:
         holder.stdout.readline()
         busy = fmrec("retrain", cwd=".", ok=False)
@@ -292,7 +292,7 @@ def test_a_failed_write_leaves_the_live_model_whole(site):
     done = subprocess.run([sys.executable, "-c", limited, "retrain", "--force"], capture_output=True, text=True)
     assert (done.returncode, "failed" in done.stderr, "Traceback" in done.stderr) == (1, True, False)
     assert Recommender.load().version == live
-    assert not list(site.store.root.glob(".partial*"))
+    assert not list(site.store.place.root.glob(".partial*"))
 
 
 def test_up_retrains_on_its_schedule_in_a_low_priority_process(site):
@@ -306,7 +306,7 @@ def test_up_retrains_on_its_schedule_in_a_low_priority_process(site):
         )
         assert (model["data"]["stored"], bool(model["next_retrain"])) == (1, True)
         assert 'fmrec_retrains_total{outcome="published"} 1.0' in api.get("/metrics").text
-    assert json.loads((site.store.root / "retrain.json").read_text())["next_retrain"] is None
+    assert json.loads((site.store.place.root / "retrain.json").read_text())["next_retrain"] is None
 
 
 def test_a_schedule_fires_once_when_the_clocks_go_back():

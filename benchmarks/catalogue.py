@@ -1,0 +1,77 @@
+"""A million synthetic items. Lists are timed on one thread, in process."""
+
+import random
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from benchmarks import synthetic
+from benchmarks.baseline import implicit_model
+from benchmarks.load import wrk
+from benchmarks.measure import Row, command, faster, scratch, timed
+from benchmarks.servers import memory, serving
+from benchmarks.serving import SERVE, lists_for
+from fmrec import Recommender
+from fmrec.store.models import ModelStore
+
+
+def _lists(folder: Path) -> Iterator[Row]:
+    ours = Recommender.load(folder / "models", database=None)
+    scanning = Recommender(replace(ours.model, ranking=replace(ours.model.ranking, bounds=None)))
+    (peer, seen), users = implicit_model(ours, 1), random.Random(0).sample(range(len(ours.user_ids())), 200)
+    ids = [ours.model.users.ids[user] for user in users]
+    for genre in ((), "Genre 3"):
+        among = ours.shelf.in_genre(genre) if genre else None
+        with threadpool_limits(1, "blas"):
+            theirs, _ = timed(lambda among=among: [peer.recommend(u, seen[u], items=among) for u in users], 2)
+            seconds, found = timed(lambda genre=genre: [ours.recommend(id_, genre=genre) for id_ in ids], 2)
+        exact = ([entry["item_id"] for entry in scanning.recommend(id_, genre=genre)] for id_ in ids)
+        recall = np.mean([entry["item_id"] in top for own, top in zip(found, exact, strict=True) for entry in own])
+        case = f"Top 10{', one genre in 20' * bool(genre)}, 200 users (recall {recall:.3f})"
+        yield faster(case, seconds, "implicit", theirs, 3)
+
+
+def _served(folder: Path) -> Iterator[Row]:
+    store, model = ModelStore(folder / "models"), Recommender.load(folder / "models", database=None)
+    requests, versions = lists_for(model, model.user_ids()), [store.live().version, store.add(model.model)]
+    del model  # or this process would share the pages too
+    sizes = []
+    for workers in (2, 1):
+        with serving([*SERVE, "--workers", workers], folder) as (address, process), ThreadPoolExecutor() as pool:
+            time.sleep(3 * workers)
+            sizes.append(memory(process.pid))
+            if workers == 1:
+                yield Row("`GET /recommend`", str(wrk(address, requests, 2)))
+                alone, beside = wrk(address, requests, 3, 1), pool.submit(wrk, address, requests, 4, 1)
+                time.sleep(1.5)
+                store.publish(versions[1])
+                yield Row(
+                    "The slowest list during a swap", f"{beside.result().slowest:.0f} ms", f"{alone.slowest:.0f} ms"
+                )
+    yield Row("`fmrec serve`, one and two workers", f"{sizes[1]:.2f} GB, {sizes[0]:.2f} GB")
+
+
+def _suite(rows: int, *options: str) -> Iterator[Row]:
+    ratings, items = synthetic.files(rows, rows // 50, 10**6)
+    with scratch() as folder:
+        seconds, size = command("train", ratings, "--items", items, "--models", folder / "models", *options)
+        yield Row(f"`fmrec train {' '.join(options)}`, {rows:,} ratings", f"{seconds:.0f} s, {size:.2f} GB")
+        yield from _lists(folder)
+        yield from _served(folder)
+
+
+def six_epochs() -> Iterator[Row]:
+    """Six epochs overfit rare items, which gives them long vectors: the hard case for the bounds."""
+    return _suite(3 * 10**6, "--only", "ranking", "--no-validate")
+
+
+def validated() -> Iterator[Row]:
+    return _suite(10**6, "--only", "ranking")
+
+
+CASES = [six_epochs, validated]

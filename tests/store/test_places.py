@@ -1,0 +1,105 @@
+"""The contract that a folder and a bucket of models both meet."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from fmrec import FmrecError, Recommender
+from fmrec.store import bucket as bucket_module
+from fmrec.store import folder as folder_module
+from fmrec.store.models import ModelStore, Pointer
+from tests import planted
+from tests.processes import fmrec
+from trainer import train
+
+
+@pytest.fixture(params=["folder", "bucket"])
+def location(request, tmp_path):
+    return str(tmp_path / "models") if request.param == "folder" else request.getfixturevalue("bucket")
+
+
+@pytest.fixture
+def store(location):
+    (opened := ModelStore(location)).place.prepare()
+    return opened
+
+
+def test_versions_are_published_rolled_back_and_pruned(store, location, recommender):
+    with pytest.raises(FmrecError, match="run `fmrec train`"):
+        store.live()
+    first, second, third, fourth = (store.add(recommender.model) for _ in range(4))
+    for version in (first, second, third):
+        store.publish(version)
+        assert Recommender.load(location, database=None).recommend(1) == recommender.recommend(1)
+    assert store.rollback() == second
+    assert not store.succeed(Pointer(third, second), fourth)
+    store.prune(1)
+    assert (store.live(), store.versions()) == (Pointer(second, first, pinned=True), [first, second, fourth])
+    assert third not in (store.cache or store).versions()
+    with pytest.raises(FmrecError, match="is missing"):
+        store.activate(third)
+
+
+def test_racing_updates_all_count_and_one_successor_wins(store, location, recommender):
+    store.publish(first := store.add(recommender.model))
+
+    def race(number):
+        own = ModelStore(location)
+        for _ in range(5):
+            own.note_retrain("failed", "")
+        return own.succeed(Pointer(first), f"{first[:-1]}{number}x")
+
+    with ThreadPoolExecutor() as pool:
+        assert sum(pool.map(race, range(4))) == 1
+    assert store.status()["outcomes"] == {"failed": 20}
+
+
+def test_a_write_that_breaks_off_shows_no_version_and_is_cleared_later(store, recommender, monkeypatch):
+    store.publish(whole := store.add(recommender.model))
+    with store.place.staging() as staged, monkeypatch.context() as broken:
+        for name in ("manifest.json", "a.npy"):
+            (staged / name).write_bytes(b"1")
+        (staged / "z.npy").symlink_to("nowhere")
+        broken.setattr(folder_module, "rename", lambda *_: (staged / "z.npy").read_bytes())
+        with pytest.raises(FileNotFoundError):
+            store.place.add(staged, "20990101-000000000-abcdef")
+    assert store.versions() == [whole]
+    monkeypatch.setattr(bucket_module, "ABANDONED_SECONDS", -60)
+    store.prune(5)
+    assert store.place.read("20990101-000000000-abcdef/a.npy") is None
+    assert store.load(whole).scale.high == 5
+
+
+def test_a_retrain_finds_its_snapshot_when_the_source_is_gone(location, tmp_path):
+    train(planted.ratings(), location, None, only="rating", iterations=5, validate=False)
+    assert "snapshot was used" in fmrec("retrain", "--force", "--models", location, cwd=tmp_path).stdout
+    assert fmrec("models", "list", "--models", location, cwd=tmp_path).stdout.count("5,760") == 2
+
+
+def test_a_damaged_cache_is_fetched_again_and_a_damaged_object_is_refused(bucket, recommender):
+    store = ModelStore(bucket)
+    store.load(version := store.add(recommender.model))
+    name = f"{version}/model.items.counts.npy"
+    (cached := store.cache.place.root / name).write_bytes(b"oops")
+    assert store.load(version).items.counts.tolist() == recommender.model.items.counts.tolist()
+    with store.place.writing(name) as file:
+        file.write(b"oops")
+    cached.unlink()
+    with pytest.raises(FmrecError, match=f"model {version} is damaged"):
+        store.activate(version)
+    assert store.pointer() is None
+
+
+@pytest.mark.parametrize(
+    ("url", "settings", "message"),
+    [
+        ("s3://no-such-bucket/x", {}, "NoSuchBucket"),
+        ("s3://fmrec/x", {"AWS_SECRET_ACCESS_KEY": "wrong"}, "SignatureDoesNotMatch"),
+        ("s3://fmrec/x", {"AWS_PROFILE": "nobody"}, "(nobody) could not be found"),
+        ("s3://", {}, "Invalid bucket name"),
+        ("gs://fmrec/x", {}, "a folder, or an s3:// URL"),
+    ],
+)
+def test_a_wrong_setting_is_named_before_any_training(bucket, tmp_path, url, settings, message):
+    (line,) = fmrec("train", "--models", url, cwd=tmp_path, env=settings, ok=False).stderr.splitlines()
+    assert message in line
