@@ -3,7 +3,6 @@
 A command's figures are its process's. A Python call's and a route's memory is that of the process so far.
 """
 
-import os
 import random
 import shutil
 from collections.abc import Callable, Iterator
@@ -17,8 +16,9 @@ import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from benchmarks import scale, synthetic
+from benchmarks import calls, scale, synthetic
 from benchmarks.baseline import implicit_model
+from benchmarks.calls import CALLS, each, shown
 from benchmarks.load import Request, wrk
 from benchmarks.measure import Row, command, faster, peak_memory, scratch, timed
 from benchmarks.servers import serving
@@ -27,50 +27,12 @@ from fmrec import Recommender
 from fmrec.store.changes import Change
 from fmrec.store.feed import Feed
 
-_SMALL, _LARGE, _CALLS = 1, 5, 300
-
-
-def _shown(seconds: float, memory: float | None = None) -> str:
-    unit, size = ("s", 1) if seconds >= 1 else ("ms", 1e-3) if seconds >= 1e-3 else ("µs", 1e-6)
-    return f"{seconds / size:.3g} {unit}" + (f", {memory:.2f} GB" if memory else "")
-
-
-def _each(call: Callable[[Any], Any], arguments: list[Any]) -> float:
-    with threadpool_limits(1, "blas"):
-        return timed(lambda: list(map(call, arguments)), 2)[0] / len(arguments)
-
-
-def _python(folder: Path) -> dict[str, str]:
-    """In a process of its own."""
-    seconds, model = timed(lambda: Recommender.load(folder / "models", database=None))
-    found = {"`Recommender.load`": _shown(seconds, peak_memory(os.getpid()))}
-    users = model.user_ids()[:_CALLS]
-    history = [{"item_id": item, "rating": 4} for item in range(10)]
-    for name, call in {
-        "`predict`, one pair": lambda user: model.predict(user, 7),
-        "`recommend`": model.recommend,
-        "`recommend`, a history": lambda _: model.recommend(history=history),
-        "`similar`": lambda user: model.similar(int(user) % 4000),
-        "`explain`": lambda user: model.explain(user, 7),
-        "`search`": lambda user: model.search(f"{1000 + int(user) % 3000}"),
-    }.items():
-        found[name] = _shown(_each(call, users), peak_memory(os.getpid()))
-    pairs = pl.read_csv(folder / "train.csv", columns=["user_id", "item_id"])
-    return found | {
-        "`predict`, a frame of all pairs": _shown(timed(lambda: model.predict(pairs))[0], peak_memory(os.getpid()))
-    }
-
-
-def _training(folder: Path, items: Path) -> dict[str, str]:
-    from trainer import train
-
-    rows = pl.read_csv(folder / "train.csv")
-    return {"`train`, from a frame": _shown(timed(lambda: train(rows, None, items=items))[0], peak_memory(os.getpid()))}
+_SMALL, _LARGE = 1, 5
 
 
 def _commands(run: scale.Run, folder: Path) -> dict[str, str]:
     stores, data = ["--models", folder / "models", "--database", folder / "ratings.db"], run.folder / "train.csv"
-    found = {"`fmrec train`": _shown(run.seconds, run.memory)}
+    found = {"`fmrec train`": shown(run.seconds, run.memory)}
     for name, arguments in {
         "`fmrec inspect`": ["inspect", data],
         "`fmrec tune`, 2 trials, 2 folds, 10 sweeps": ["tune", data, "--trials", 2, "--folds", 2, "--iterations", 10],
@@ -81,13 +43,13 @@ def _commands(run: scale.Run, folder: Path) -> dict[str, str]:
         "`fmrec export`": ["export", folder / "fm.npz", *stores],
         "`fmrec models list`": ["models", "list", *stores[:2]],
     }.items():
-        found[name] = _shown(*command(*arguments))
+        found[name] = shown(*command(*arguments))
     new = pl.read_csv(run.folder / "test.csv").rows()
     with closing(Feed(folder / "ratings.db")) as feed:
         feed.append(str(data), [(Change("event", str(u), str(i), r, t), None) for u, i, r, t in new])
-    found["`fmrec retrain`, 0.5% new ratings"] = _shown(*command("retrain", *stores))
+    found["`fmrec retrain`, 0.5% new ratings"] = shown(*command("retrain", *stores))
     copying = ["copy-database", folder / "ratings.db", "--database", folder / "copy.db"]
-    return found | {"`fmrec copy-database`, those ratings": _shown(*command(*copying))}
+    return found | {"`fmrec copy-database`, those ratings": shown(*command(*copying))}
 
 
 def _routes(model: Recommender, folder: Path) -> dict[str, str]:
@@ -119,7 +81,7 @@ def _routes(model: Recommender, folder: Path) -> dict[str, str]:
         "`DELETE /users`": some("DELETE", "/users/{user}"),
     }
     with serving(SERVE, folder) as (address, process):
-        return {name: _shown(1 / wrk(address, sent, 1).rate, peak_memory(process.pid)) for name, sent in routes.items()}
+        return {name: shown(1 / wrk(address, sent, 1).rate, peak_memory(process.pid)) for name, sent in routes.items()}
 
 
 def _implicit_lists(ours: Recommender, file: Path) -> float:
@@ -138,7 +100,7 @@ def _implicit_lists(ours: Recommender, file: Path) -> float:
 
 def _baselines(ours: Recommender, folder: Path, data: Path) -> dict[str, tuple[str, float]]:
     """By the start of a row's name."""
-    (peer, seen), numbers, titles = implicit_model(ours, 1), list(range(_CALLS)), ours.model.items.titles.tolist()
+    (peer, seen), numbers, titles = implicit_model(ours, 1), list(range(CALLS)), ours.model.items.titles.tolist()
     with serving(BASELINE, folder, env=ENV) as (address, _):
         empty = "an empty FastAPI route", 1 / wrk(address, [("GET", "/health/ready", None)], 1).rate
         listing = "FastAPI + implicit", 1 / wrk(address, lists_for(ours, ours.user_ids()), 1).rate
@@ -152,13 +114,13 @@ def _baselines(ours: Recommender, folder: Path, data: Path) -> dict[str, tuple[s
         "`fmrec inspect": ("Polars' `read_csv`", reading),
         "`fmrec predict": ("`read_csv`, dot products, `write_csv`", reading + dots + timed(rows.write_csv)[0]),
         "`fmrec recommend --all": ("implicit and the same CSV", _implicit_lists(ours, folder / "theirs.csv")),
-        "`predict`, one": ("a dot product", _each(lambda u: peer.user_factors[u] @ peer.item_factors[7], numbers)),
+        "`predict`, one": ("a dot product", each(lambda u: peer.user_factors[u] @ peer.item_factors[7], numbers)),
         "`predict`, a frame": ("NumPy dot products", dots),
-        "`recommend`": ("implicit", _each(lambda u: peer.recommend(u, seen[u]), numbers)),
-        "`recommend`, a": ("implicit", _each(lambda u: peer.recommend(u, seen[u], recalculate_user=True), numbers)),
-        "`similar": ("implicit", _each(peer.similar_items, numbers)),
-        "`explain": ("implicit", _each(lambda u: peer.explain(u, seen, 7), numbers[:20])),
-        "`search": ("a loop over titles", _each(lambda n: [title for title in titles if "1234" in title], numbers)),
+        "`recommend`": ("implicit", each(lambda u: peer.recommend(u, seen[u]), numbers)),
+        "`recommend`, a": ("implicit", each(lambda u: peer.recommend(u, seen[u], recalculate_user=True), numbers)),
+        "`similar": ("implicit", each(peer.similar_items, numbers)),
+        "`explain": ("implicit", each(lambda u: peer.explain(u, seen, 7), numbers[:20])),
+        "`search": ("a loop over titles", each(lambda n: [title for title in titles if "1234" in title], numbers)),
     }
     peer.num_threads = 2
     with threadpool_limits(1, "blas"):
@@ -172,15 +134,15 @@ def _measured(millions: int) -> tuple[dict[str, str], dict[str, tuple[str, float
         shutil.copytree(run.folder / "models", folder / "models")
         model = Recommender.load(run.folder / "models", database=None)
         baselines, routes = _baselines(model, folder, run.folder / "train.csv"), _routes(model, folder)
-        found = _commands(run, folder) | routes | apart.submit(_python, run.folder).result()
-        return found | apart.submit(_training, run.folder, synthetic.sized(millions)[1]).result(), baselines
+        found = _commands(run, folder) | routes | apart.submit(calls.asking, run.folder).result()
+        return found | apart.submit(calls.training, run.folder, synthetic.sized(millions)[1]).result(), baselines
 
 
 def table() -> Iterator[Row]:
     (small, baselines), (large, large_baselines) = map(_measured, (_SMALL, _LARGE))
     for name in small:
         key = max((key for key in baselines if name.startswith(key)), key=len)
-        beside = f"{baselines[key][0]}: {_shown(baselines[key][1])}; {_shown(large_baselines[key][1])}"
+        beside = f"{baselines[key][0]}: {shown(baselines[key][1])}; {shown(large_baselines[key][1])}"
         yield Row(name, f"{small[name]}; {large[name]}", beside)
 
 
@@ -194,7 +156,7 @@ def bulk() -> Iterator[Row]:
     )
     for millions in (10, 32):
         figures = command("predict", synthetic.sized(millions)[0], "--models", models)
-        yield Row(f"`fmrec predict`, {millions}M pairs", _shown(*figures))
+        yield Row(f"`fmrec predict`, {millions}M pairs", shown(*figures))
 
 
 CASES = [table, bulk]

@@ -62,7 +62,7 @@ class FM:
             w, V = self.w, self.V
         else:
             w, V = self.w.take(columns), self.V.take(columns, axis=0)
-        scores: Floats = p @ V.T
+        scores: Floats = p.dot(V.T)
         scores += w
         if isinstance(shift := self.w0 + a, np.ndarray) or shift:
             scores += shift

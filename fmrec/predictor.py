@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fmrec.arrays import Floats
+from fmrec.arrays import Floats, Ints
 from fmrec.formula import FM
 from fmrec.link import Link
 
@@ -37,6 +37,16 @@ class Predictor:
             return np.full(len(y), precision), (y - scores) * precision
         weights, gains = (np.interp(scores, self.link.x, table) for table in self._by_score)
         return weights, gains * (y - self.link(scores))
+
+    def as_regression(self, points: Ints, y: Floats) -> tuple[Floats, Floats]:
+        """`linearised` at points of the link's table, as the target and the variance of a linear model."""
+        intercepts, slopes, variances = self._by_point.take(points, axis=1, mode="clip")
+        return intercepts + slopes * y, variances
+
+    @cached_property
+    def _by_point(self) -> Floats:
+        weights, gains = self._by_score
+        return np.array([self.link.x - gains / weights * self.link.y, gains / weights, 1 / weights])
 
     @cached_property
     def _by_score(self) -> tuple[Floats, Floats]:

@@ -30,7 +30,6 @@ if TYPE_CHECKING:
 
 Id = str | int
 _REASONS = 3
-_SIMILAR_SHRINKAGE = 2  # events' worth of doubt about a thinly seen item's vector
 
 
 class Recommender:
@@ -171,12 +170,9 @@ class Recommender:
             raise FmrecError(f"sort must be score or rating, not {sort!r}")
         if not 0 <= diversity <= 1:
             raise FmrecError(f"diversity must be from 0 to 1, not {diversity}")
-        filters, profile, unknown = (
-            _filters(n, offset, genre, exclude, candidates),
-            self.profile(user_id),
-            list[str](),
-        )
+        filters, profile = _filters(n, offset, genre, exclude, candidates), self.profile(user_id)
         shelf = profile.shelf
+        unknown: list[str] = []
         if len(history):
             added, unknown = profiles.posted(history, shelf, self.model.scale)
             profile = profile.with_history(profiles.extended(profile.history, added, ~np.isnan(added.ratings)))
@@ -207,8 +203,7 @@ class Recommender:
     ) -> list[Entry]:
         """Items by the cosine of their vectors with this one's."""
         number, shelf = self._item(item_id), self.live.shelf
-        scores = shelf.alike.cosines(number) * (shelf.counts + 1) / (shelf.counts + 1 + _SIMILAR_SHRINKAGE)
-        rank, filters = selection.by_keys(scores), _filters(n, offset, genre, exclude)
+        rank, filters = selection.by_keys(shelf.similarities(number)), _filters(n, offset, genre, exclude)
         return lists.entries(shelf, *selection.page(shelf, rank, filters, np.array([number]), n, offset))
 
     def explain(self, user_id: Id, item_id: Id) -> Explanation:
@@ -242,5 +237,5 @@ def _filters(
     if n < 1 or offset < 0:
         raise FmrecError(f"n must be at least 1 and offset at least 0, not {n} and {offset}")
     genres = [genre] if isinstance(genre, str) else genre
-    excluded = [as_id(exclude)] if isinstance(exclude, str | int | np.integer) else [*map(as_id, exclude)]
+    excluded = [as_id(exclude)] if isinstance(exclude, (str, int, np.integer)) else [*map(as_id, exclude)]
     return Filters(genres, excluded, None if candidates is None else [as_id(each) for each in candidates])

@@ -1,6 +1,7 @@
 """Prometheus metrics. Each worker counts in files of its own, and a scrape adds them up."""
 
 import asyncio
+from collections import Counter as Tally
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import cache
@@ -19,23 +20,31 @@ _REQUESTS = Histogram(
 _LISTS = Counter("fmrec_lists", "Lists served; a source other than personal is a fallback", ["source"], registry=None)
 _PAIRS = Counter("fmrec_predictions", "Pairs predicted; a fallback has an unknown id", ["fallback"], registry=None)
 RATINGS = Counter("fmrec_ratings_written", "Ratings and events acknowledged", registry=None)
-LISTS = {source: _LISTS.labels(source) for source in ("personal", "attributes", "popular")}
+_BY_SOURCE = {source: _LISTS.labels(source) for source in ("personal", "attributes", "popular")}
 KNOWN_PAIRS, FALLBACK_PAIRS = _PAIRS.labels("false"), _PAIRS.labels("true")
-_waiting: list[tuple[str, str, int, float]] = []
+_timings: list[tuple[str, str, int, float]] = []
+_sources: list[str] = []
 
 
 def observe(method: str, route: str, status: int, seconds: float) -> None:
     """`route` is a template, never a path, so that labels stay few."""
     # After the event loop's turn, all together: a list's product empties the processor's caches of this code.
-    if not _waiting:
+    if not _timings:
         asyncio.get_running_loop().call_soon(_record)
-    _waiting.append((method, route, status, seconds))
+    _timings.append((method, route, status, seconds))
+
+
+def count_list(source: str) -> None:
+    """It is recorded with its request."""
+    _sources.append(source)
 
 
 def _record() -> None:
-    while _waiting:
-        method, route, status, seconds = _waiting.pop()
+    while _timings:
+        method, route, status, seconds = _timings.pop()
         _series(method if method in _METHODS else "other", route, status).observe(seconds)
+    for source, count in Tally(_sources.pop() for _ in range(len(_sources))).items() if _sources else ():
+        _BY_SOURCE[source].inc(count)
 
 
 @cache

@@ -70,7 +70,7 @@ def recommend_for_user(
     """A user's top items, less those they have seen. An unknown user gets the popular list."""
     recommender = service.recommender()
     found = recommender.recommend(user_id, **query.__dict__)
-    metrics.LISTS[found.source].inc()
+    metrics.count_list(found.source)
     return {"user_id": user_id, "source": found.source, "items": found, "model_version": recommender.version}
 
 
@@ -81,7 +81,7 @@ def recommend(
     """Top items for a history, attributes or both, or a ranking of given candidates. Nothing is stored."""
     recommender = service.recommender()
     found = recommender.recommend(**body.__dict__)
-    metrics.LISTS[found.source].inc()
+    metrics.count_list(found.source)
     return {
         "user_id": body.user_id,
         "source": found.source,

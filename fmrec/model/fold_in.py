@@ -9,7 +9,7 @@ from fmrec.arrays import Floats
 from fmrec.formula import FM
 from fmrec.predictor import Predictor
 
-_NEWTON_STEPS = 2
+_FEW = 30
 
 
 @dataclass(frozen=True)
@@ -29,31 +29,40 @@ class UserPrior:
 
 def summary(items: Floats) -> Floats:
     """Which items someone rated says something of their taste, whatever the ratings were."""
-    return np.asarray(items.sum(axis=0) * len(items) ** -0.5)
+    return np.asarray(np.add.reduce(items) * len(items) ** -0.5)
 
 
 def solve(predictor: Predictor, prior: UserPrior, start: Floats, items: FM, y: Floats) -> Floats:
     """The most probable [w, v] given ratings y of `items`; `start` is what attributes alone give.
 
-    With a linear link that is one ridge regression, and otherwise a few Gauss-Newton steps.
+    With a linear link that is one ridge regression, and otherwise two Gauss-Newton steps.
     """
     if not len(y):
         return start
-    H = np.concatenate([items.w[:, None], items.V], axis=1)
+    H = np.concatenate([items.w[:, None], items.V], axis=1, dtype=float)
     mean = start + summary(H) @ prior.by_summary[:-1] + prior.by_summary[-1]
     H[:, 0] = 1
-    link, expected = predictor.link, H @ mean + items.w + items.w0
-    # As in fitting a GLM, the first step is taken from near the ratings, where the link is not flat.
-    scores = np.interp(0.75 * y + 0.125 * (link.y[0] + link.y[-1]), link.y, link.x)
+    link, expected = predictor.link, H @ mean + (items.w + items.w0)
     # Few ratings are solved for in their own, smaller space.
     spread = prior.covariance @ H.T if len(y) < len(mean) else None
-    for _ in range(1 if link.linear else _NEWTON_STEPS):
-        weights, pulls = predictor.linearised(scores, y)
-        gaps = scores - expected + pulls / weights
-        if spread is None:
-            weighted = H.T * weights.astype(np.float32)
-            shift = np.linalg.solve(prior.precision + weighted @ H, weighted @ gaps)
-        else:
-            shift = spread @ np.linalg.solve(H @ spread + np.diag(1 / weights), gaps)
-        scores = expected + H @ shift
-    return np.asarray(mean + shift, np.float32)
+    together = None if spread is None else H @ spread
+
+    def step(targets: Floats, variances: Floats | float) -> Floats:
+        if together is None:
+            weighted = H.T / variances
+            return np.linalg.solve(prior.precision + weighted @ H, weighted @ (targets - expected))
+        system = together.copy()
+        system.flat[:: len(y) + 1] += variances
+        return np.asarray(spread @ np.linalg.solve(system, targets - expected))
+
+    if link.linear:
+        return np.asarray(mean + step(y, max(predictor.noise, 1e-6)), np.float32)
+    # As in fitting a GLM, the first of two steps is taken from near the ratings, where the link is not flat.
+    near = link.y.searchsorted(0.75 * y + 0.125 * (link.y.item(0) + link.y.item(-1)))
+    targets, variances = predictor.as_regression(near, y)
+    if together is None or len(y) > _FEW:
+        nearer = link.x.searchsorted(expected + H @ step(targets, variances))
+    else:  # With few ratings, each one's pull on its own score is a near enough first step.
+        own = together.diagonal()
+        nearer = link.x.searchsorted(expected + (targets - expected) * own / (own + variances))
+    return np.asarray(mean + step(*predictor.as_regression(nearer, y)), np.float32)

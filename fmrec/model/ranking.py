@@ -52,7 +52,7 @@ class RankingModel:
 
     def query(self, events: Floats, features: Features) -> Floats:
         """The query's sum of x_j v_j. Its own terms are the same for every candidate, so scores omit them."""
-        p: Floats = self.constant + events.sum(axis=0)
+        p: Floats = self.constant + np.add.reduce(events)
         return p + features.values @ self.user_features[features.columns] if len(features.columns) else p
 
 

@@ -1,6 +1,7 @@
 """The rating scale, and what counts as liking on it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -16,12 +17,16 @@ class Scale:
     low: float
     high: float
 
+    @cached_property
+    def taste_bounds(self) -> Floats:
+        return np.asarray(self.low + _BOUNDS * (self.high - self.low))
+
 
 def tastes(ratings: Floats, scale: Scale | None) -> Ints:
     """DISLIKED, NEUTRAL or LIKED for each event. One with no rating (NaN) counts as liked."""
     if scale is None:
         return np.full(len(ratings), LIKED)
-    return np.asarray((scale.low + _BOUNDS * (scale.high - scale.low)).searchsorted(ratings, "right"))
+    return scale.taste_bounds.searchsorted(ratings, "right")
 
 
 def targets(ratings: Floats, task: str, scale: Scale | None) -> Floats:

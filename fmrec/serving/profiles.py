@@ -55,7 +55,8 @@ class Profile:
 
     def recent_events(self, ranking: RankingModel) -> tuple[History, Floats]:
         """The events that the ranking FM looks at, and each one's vector."""
-        recent = self.history.part(slice(-ranking.window, None))
+        history, window = self.history, ranking.window
+        recent = history.part(slice(-window, None)) if len(history.items) > window else history
         liking = tastes(recent.ratings, self.model.scale)
         return recent, ranking.event_vectors(self.shelf.past[recent.items].V, liking, recent.times)
 
@@ -122,15 +123,15 @@ def plain(rating: np.floating[Any]) -> float | None:
 
 def posted(entries: Sequence[Any], shelf: Shelf, scale: Scale | None) -> tuple[History, list[str]]:
     """A history given as item ids or {item_id, rating?} mappings, and the ids in it that are unknown."""
-    entries = [entry if isinstance(entry, dict | Mapping) else {"item_id": entry} for entry in entries]
+    entries = [entry if isinstance(entry, (dict, Mapping)) else {"item_id": entry} for entry in entries]
     ids = [as_id(entry["item_id"]) for entry in entries]
     given = [entry.get("rating") for entry in entries]
-    for rating in given:
+    for rating in dict.fromkeys(given):
         check_rating(rating, scale)
     history = History(shelf.numbers(ids), np.array(given, np.float32), NO_HISTORY.times)
-    known = history.items != UNKNOWN
-    if known.all():
+    if UNKNOWN not in history.items.tolist():
         return history, []
+    known = history.items != UNKNOWN
     return history.part(known), [id_ for id_, found in zip(ids, known, strict=True) if not found]
 
 

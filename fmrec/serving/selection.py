@@ -77,7 +77,7 @@ def by_query(vectors: Vectors, bounds: Bounds | None, p: Floats) -> Ranker:
 
 def _scan(keys: Floats, count: int, among: Ints | None, left_out: Sequence[Ints | int]) -> Ranked:
     for numbers in left_out:
-        keys.put(numbers, _OUT)
+        keys[numbers] = _OUT
     if among is not None:
         kept = keys.take(among)
         keys.fill(_OUT)

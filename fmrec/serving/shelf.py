@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fmrec.arrays import Ints
+from fmrec.arrays import Floats, Ints
 from fmrec.formula import FM
 from fmrec.model.catalogue import item_features
 from fmrec.model.model import Model
@@ -16,6 +16,7 @@ from fmrec.model.texts import UNKNOWN
 from fmrec.serving.vectors import Vectors
 
 _DECODED = 20_000
+_SIMILAR_SHRINKAGE = 2  # events' worth of doubt about a thinly seen item's vector
 _NONE = np.zeros(0, np.int64)
 
 
@@ -41,7 +42,6 @@ class Shelf:
         """An added item is placed by its attributes. A trained one keeps its place until the next training."""
         shelf, model, placed = copy.copy(self), self._model, {}
         shelf.changed, shelf._added, shelf._genres = dict(self.changed), dict(self._added), {}
-        vars(shelf).pop("thinly_rated", None)
         for item_id, fields in items.items():
             if (number := shelf.number(item_id)) == UNKNOWN:
                 number = shelf._added[item_id] = self.trained + len(shelf._added)
@@ -52,6 +52,8 @@ class Shelf:
         shelf.hidden = np.array([number for number, record in shelf.changed.items() if record["hidden"]], np.int64)
         if not placed:
             return shelf
+        for derived in ("thinly_rated", "_trust_by_length"):
+            vars(shelf).pop(derived, None)
         numbers, more = np.array(list(placed)), (0, len(shelf._added) - len(self._added))
         shelf.popularity, shelf.counts = np.pad(self.popularity, more), np.pad(self.counts, more)
         if ranking := model.ranking:
@@ -111,6 +113,17 @@ class Shelf:
         if len(members):
             self._genres[key] = members
         return members
+
+    def similarities(self, number: int) -> Floats:
+        """Each item's cosine with this one, shrunk if the item is thinly seen."""
+        similarities = self.alike.products(self.alike[np.array([number])].V[0] / self.alike.lengths[number])
+        similarities *= self._trust_by_length
+        return similarities
+
+    @cached_property
+    def _trust_by_length(self) -> Floats:
+        trust = (self.counts + 1) / (self.counts + 1 + _SIMILAR_SHRINKAGE)
+        return np.asarray(trust / self.alike.lengths, np.float32)
 
     @cached_property
     def thinly_rated(self) -> Ints:

@@ -44,16 +44,15 @@ class Vectors:
             return self.score_all(a, p).take(numbers)
         return self[numbers].score_each(a, p) if self._added else self._trained.score_each(a, p, numbers)
 
-    def cosines(self, number: int) -> Floats:
-        v = self[np.array([number])].V[0]
-        products = np.concatenate([fm.V @ v for fm in (self._trained, self._added) if fm])
-        return np.asarray(products / (self._lengths * self._lengths[number]))
+    def products(self, v: Floats) -> Floats:
+        trained: Floats = self._trained.V @ v
+        return np.concatenate([trained, self._added.V @ v]) if self._added else trained
 
     @cached_property
     def lowest_weight(self) -> float:
         return float(self._trained.w.min())
 
     @cached_property
-    def _lengths(self) -> Floats:
+    def lengths(self) -> Floats:
         squares = np.concatenate([np.vecdot(fm.V, fm.V) for fm in (self._trained, self._added) if fm])
         return np.asarray(np.sqrt(squares) + np.float32(1e-9))
