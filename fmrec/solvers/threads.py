@@ -1,7 +1,7 @@
 """Runs kernels side by side."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -17,7 +17,7 @@ Task = Callable[[], object]
 
 
 class Team:
-    """The calling thread and its helpers. A task may run tasks of its own, with whichever helpers are free.
+    """Up to `size` threads at work.
 
     Tasks must not depend on which thread runs them or in what order: that is what makes a seed
     give the same model on any number of threads.
@@ -25,27 +25,29 @@ class Team:
 
     def __init__(self, size: int) -> None:
         self.size, self._failures = size, list[BaseException]()
-        self.helpers = ThreadPoolExecutor(max(1, size - 1), initializer=_CURRENT.set, initargs=(self,))
+        self.helpers = ThreadPoolExecutor(size, initializer=_CURRENT.set, initargs=(self,))
 
     def run(self, tasks: Sequence[Task]) -> None:
-        """After a failure or an interrupt in any task, the others end at their next `run`."""
+        """On the calling thread, and whichever helpers are free."""
         queue = iter(tasks)
+        helping = [self.helpers.submit(self._work, queue) for _ in range(min(self.size, len(tasks)) - 1)]
+        self._work(queue)
+        self._await([helper for helper in helping if not helper.cancel()])
 
-        def work() -> None:
-            try:
-                while not self._failures and (task := next(queue, None)):
-                    task()
-            except BaseException as error:
-                self._failures.append(error)
+    def delegate(self, jobs: Sequence[Task]) -> None:
+        """Long jobs, on helpers alone. A helper whose job is done then helps with the tasks that the others `run`."""
+        self._await([self.helpers.submit(self._work, iter([job])) for job in jobs])
 
-        helping = [self.helpers.submit(work) for _ in range(min(self.size, len(tasks)) - 1)]
-        work()
+    def _work(self, queue: Iterator[Task]) -> None:
         try:
-            for helper in helping:
-                if not helper.cancel():
-                    helper.result()
-        except KeyboardInterrupt as error:
+            while not self._failures and (task := next(queue, None)):
+                task()
+        except BaseException as error:
             self._failures.append(error)
+
+    def _await(self, helping: Sequence[Future[None]]) -> None:
+        """After a failure or an interrupt anywhere in the team, every job ends here."""
+        self._work(helper.result for helper in helping)
         if self._failures:
             raise self._failures[0]
 

@@ -21,14 +21,14 @@ _MOST_ROWS_AT_ONCE = 3_000_000
 
 
 def run(work: Mapping[Name, Work], options: Options, rows: int) -> dict[Name, Any]:
-    """Longest first. Here they share a team, which leaves no thread idle; large ones take turns, to save memory."""
+    """Here they share a team, which leaves no thread idle; large ones take turns, to save memory."""
     if options.scheduler:
         return dict(zip(work, in_processes(list(work.values()), options, "On the cluster"), strict=True))
     if rows > _MOST_ROWS_AT_ONCE:
         return {name: job() for name, job in work.items()}
     done: dict[Name, Any] = {}
     with team(options.threads) as threads:
-        threads.run([partial(lambda name: done.update({name: work[name]()}), name) for name in work])
+        threads.delegate([partial(lambda name: done.update({name: work[name]()}), name) for name in work])
     return done
 
 

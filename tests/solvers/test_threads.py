@@ -15,8 +15,16 @@ def test_nested_tasks_all_run_and_never_on_more_threads_than_allowed():
                 inner.run([lambda: (threads.add(threading.get_ident()), done.append(time.sleep(0.001)))] * 3)
 
     with team(2) as outer:
-        outer.run([job] * 3)
+        outer.delegate([job] * 3)
     assert (len(threads), len(done)) == (2, 180)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_thread_whose_job_is_done_helps_with_the_other(order):
+    met = threading.Barrier(2, timeout=30)
+    with team(2) as threads:
+        threads.delegate([lambda: threads.run([met.wait] * 2), lambda: None][::order])
+    assert not met.broken
 
 
 @pytest.mark.parametrize("error", [ValueError, KeyboardInterrupt])
@@ -31,4 +39,4 @@ def test_a_failure_in_one_job_ends_the_other(error, order):
             threads.run([lambda: time.sleep(0.001)])
 
     with pytest.raises(error), team(2) as threads:
-        threads.run([fail, endless][::order])
+        threads.delegate([fail, endless][::order])
