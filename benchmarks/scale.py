@@ -1,9 +1,10 @@
 """Training on large inputs. All but ML-1M are synthetic: see `synthetic`."""
 
+import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
-from functools import cache
+from contextlib import closing
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
@@ -18,8 +19,7 @@ from fmrec import Recommender
 from fmrec.reading.options import ReadOptions
 from fmrec.store.changes import Change
 from fmrec.store.feed import Feed
-from fmrec.trainer import dataset, rating_fit, validation
-from fmrec.trainer.ranking import softmax
+from fmrec.trainer import dataset, validation
 from trainer import train
 
 _KEPT = tempfile.TemporaryDirectory()  # so that the suites of one run share their models
@@ -72,6 +72,22 @@ def reading() -> Iterator[Row]:
     )
 
 
+def large_warm_start() -> Iterator[Row]:
+    """New users arrive with 1% more ratings. The fresh run is the one before them."""
+    run = default_run(5)
+    rows, test = pl.read_csv(run.folder / "train.csv"), pd.read_csv(run.folder / "test.csv")
+    with scratch() as folder, closing(Feed(folder / "ratings.db")) as feed:
+        models = shutil.copytree(run.folder / "models", folder / "models")
+        fresh = Recommender.load(models, database=None)
+        new = rows.head(len(rows) // 100).rows()
+        feed.append(fresh.live.dataset, [(Change("event", f"new{u}", str(i), r, t), None) for u, i, r, t in new])
+        seconds, size = command("retrain", "--models", models, "--database", folder / "ratings.db")
+        warm, before = _quality(Recommender.load(models, database=None), test), _quality(fresh, test)
+    yield faster(f"`fmrec retrain`, 5M ratings and 1% new ({size:.2f} GB)", seconds, "fresh", run.seconds, 3)
+    yield at_most("Its RMSE", warm[0], before[0] + 0.002, f"fresh {before[0]:.4f}")
+    yield at_least("Its NDCG@10", warm[1], 0.98 * before[1], f"fresh {before[1]:.4f}")
+
+
 def growth() -> Iterator[Row]:
     runs = {millions: default_run(millions)[1:] for millions in (1, 5, 10)}
     for millions, (seconds, size) in runs.items():
@@ -81,17 +97,18 @@ def growth() -> Iterator[Row]:
 
 
 def shortcuts() -> Iterator[Row]:
-    """The cuts that 32M rows get, in proportion, on 10M rows, whose defaults make almost none."""
-    folder, share = default_run(10).folder, 10 / 32
-    limits = (rating_fit, "_ROW_SWEEPS"), (validation, "_MOST_ROWS"), (softmax, "_LARGEST_EPOCH")
-    with ExitStack() as stack:
-        for module, name in limits:
-            stack.enter_context(patch.object(module, name, int(share * getattr(module, name))))
-        model = train(folder / "train.csv", None, items=synthetic.sized(10)[1])
-    test = pd.read_csv(folder / "test.csv")
-    cut, whole = (_quality(each, test) for each in (model, Recommender.load(folder / "models", database=None)))
-    yield at_most("RMSE with 32M's cuts", cut[0], whole[0] + 0.002, f"defaults {whole[0]:.4f}")
-    yield at_least("NDCG@10 with 32M's cuts", cut[1], 0.98 * whole[1], f"defaults {whole[1]:.4f}")
+    """32M rows get half the sweeps, and validation on a third of the users. Here smaller data gets the same."""
+    (rows, real_test), run = splits.last(splits.ratings("ml-1m"), 5), default_run(5)
+    real = partial(train, rows, None, **splits.attributes("ml-1m"))
+    made_up = partial(train, run.folder / "train.csv", None, items=synthetic.sized(5)[1])
+    for name, fit, default, test in (
+        ("ML-1M", real, real(), real_test),
+        ("5M", made_up, Recommender.load(run.folder / "models", database=None), pd.read_csv(run.folder / "test.csv")),
+    ):
+        with patch.object(validation, "_ALL_UP_TO", 0):
+            cut, whole = _quality(fit(iterations=100), test), _quality(default, test)
+        yield at_most(f"{name} with 32M's cuts, RMSE", cut[0], whole[0] + 0.002, f"defaults {whole[0]:.4f}")
+        yield at_least(f"{name} with 32M's cuts, NDCG@10", cut[1], 0.98 * whole[1], f"defaults {whole[1]:.4f}")
 
 
 def largest() -> Iterator[Row]:
@@ -136,4 +153,4 @@ def warm_starts() -> Iterator[Row]:
     yield at_least("NDCG@10 after ten in a row", warm[1], 0.98 * fresh[1], f"fresh {fresh[1]:.4f}")
 
 
-CASES = [reading, threads, warm_starts, growth, shortcuts, largest]
+CASES = [reading, threads, warm_starts, large_warm_start, growth, shortcuts, largest]

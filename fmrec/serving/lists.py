@@ -85,14 +85,10 @@ def for_many(profiles: Iterable[Profile], n: int) -> Iterator[tuple[Ints, Floats
     block = list(islice(queue, 1))
     while block:
         model, shelf, scores = block[0].model, block[0].shelf, _scores(block)
-        keys = scores
-        if not model.ranking:
-            keys = np.array(
-                [
-                    row if p.source == "popular" else _trusted_first(shelf, row)
-                    for p, row in zip(block, scores, strict=True)
-                ]
-            )
+        keys = scores if model.ranking else scores.copy()
+        for row, profile in enumerate(() if model.ranking else block):
+            if profile.source != "popular":
+                keys[row] = _trusted_first(shelf, scores[row])
         pages = selection.plain_pages(shelf, keys, [profile.history.items for profile in block], n)
         yield from ((numbers, row[numbers]) for numbers, row in zip(pages, scores, strict=True))
         block = list(islice(queue, max(16, _SCORES_AT_ONCE // len(shelf))))

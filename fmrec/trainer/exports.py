@@ -1,5 +1,7 @@
 """The rating FM in formats that other programs read."""
 
+import zipfile
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -22,11 +24,14 @@ def arrays(recommender: Recommender) -> dict[str, Any]:
     layout, ids = model.rating.layout, model.users.ids.tolist()
     deleted = model.users.ids.numbers(recommender.deleted_user_ids())
     kept = ~np.isin(layout.owners(), deleted[deleted >= 0])
+    # Periods have no factors. Their rows of V are left as untouched zeros, which take no memory.
+    V, paired = np.zeros((kept.sum(), fm.V.shape[1]), np.float32), kept[: len(fm.V)]
+    V[: paired.sum()] = fm.V[paired]
     return {
         "w0": np.float64(fm.w0),
         "w": fm.w[kept],
-        "V": np.pad(fm.V, ((0, len(fm.w) - len(fm.V)), (0, 0)))[kept],
-        "features": np.array(layout.names(ids, model.items.ids.tolist()))[kept],
+        "V": V,
+        "features": np.array(list(compress(layout.names(ids, model.items.ids.tolist()), kept.tolist()))),
         "link_x": np.array(link.x),
         "link_y": np.array(link.y),
     }
@@ -46,5 +51,9 @@ def write(recommender: Recommender, path: Path, kind: str | None) -> None:
     with durable(path) as file:
         if kind == "joblib":
             joblib.dump(parts, file)
-        else:
-            np.savez_compressed(file, allow_pickle=False, **parts)
+            return
+        # As numpy.savez_compressed, which has no setting for the level and takes three times as long.
+        with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            for name, values in parts.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.save(member, values, allow_pickle=False)

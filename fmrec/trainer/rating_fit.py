@@ -19,7 +19,7 @@ from fmrec.solvers.settings import Settings
 from fmrec.trainer import cold_start, features, metrics, periods, rating_design
 from fmrec.trainer.dataset import Dataset
 from fmrec.trainer.options import Options, Penalty
-from fmrec.trainer.warm import SHARE_OF_PASSES, Warm
+from fmrec.trainer.warm import Warm
 
 _FIVE_STARS = 4.0  # the width of the scale that penalties and learning rates refer to
 _ROW_SWEEPS = 3.2e9  # the default number of passes falls once rows x passes would exceed this
@@ -130,7 +130,7 @@ def chain(
     summary = {name: np.asarray(getattr(settings, name)).tolist() for name in shown} | {"groups": built.groups}
     settings = replace(settings, seed=settings.seed + (number << 32), patience=settings.patience if descent else None)
     if warm:
-        settings = replace(settings, iterations=math.ceil(SHARE_OF_PASSES * settings.iterations))
+        settings = replace(settings, iterations=math.ceil(warm.share_of_passes * settings.iterations))
     result = fitting.fit(
         design,
         (targets(events.ratings, options.task, scale)[built.order] - np.float32(zero)) / np.float32(unit),

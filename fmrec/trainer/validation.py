@@ -17,7 +17,8 @@ from fmrec.trainer.ranking import popularity, recipes
 from fmrec.trainer.ranking.recipes import Recipe
 from fmrec.trainer.ranking.training_set import TrainingSet
 
-_MOST_ROWS = 3_000_000
+# Larger data is sampled, but never thinly: a thin sample overfits sooner, and would choose too few epochs.
+_ALL_UP_TO, _LEAST_SHARE = 3_000_000, 1 / 3
 
 
 @dataclass
@@ -40,7 +41,7 @@ class Findings:
 
 
 def validate(data: Dataset, options: Options, rates: bool, ranks: bool) -> Findings:
-    data = holdout.at_most(data, _MOST_ROWS, options.seed)
+    data = holdout.at_most(data, int(max(_ALL_UP_TO, _LEAST_SHARE * len(data.events))), options.seed)
     findings, split = Findings(), holdout.split(data.events, options.seed)
     if split is None:
         log.info("Too few rows to validate on, so the defaults stand")

@@ -15,7 +15,8 @@ from fmrec.model.texts import UNKNOWN, Ids
 from fmrec.trainer import lineage
 from fmrec.trainer.dataset import Dataset
 
-SHARE_OF_PASSES = 0.7
+# A small fresh run spends half its time validating, and a large one little; a warm run is to take a third as long.
+_MOST_PASSES, _FEWEST_PASSES, _SMALL_ROWS = 0.7, 0.25, 1_500_000
 # A warm start is not validated, so any change that could do real harm must get a fresh run.
 _LEAST_KEPT, _MOST_AT_ONCE, _MOST_GROWTH, _MOST_IN_A_ROW = 0.95, 1.05, 1.2, 30
 
@@ -42,6 +43,11 @@ class Warm:
         fresh = {"version": self.version, "rows": self.live.report["data"]["rows"], "starts": 0}
         record: dict[str, Any] = self.live.report["warm"] or fresh
         return record | {"starts": record["starts"] + 1}
+
+    @property
+    def share_of_passes(self) -> float:
+        """Of those that a fresh run makes for the rating FM."""
+        return max(_FEWEST_PASSES, _MOST_PASSES * min(1, _SMALL_ROWS / len(self.data.events)))
 
     def rating(self, layout: Layout) -> FM:
         """MCMC goes on from its last draw."""

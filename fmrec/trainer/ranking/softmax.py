@@ -35,7 +35,7 @@ _RATE, _GATE_BOOST, _MEMORY = 0.00022, 2.0, 0.99  # the rate is per square root 
 _DECAY = 0.7  # weight decay an epoch
 _STEPS, _PAUSES = 400, 20  # an epoch's steps, and how often it decays and averages the parameters
 _SMALLEST_BATCH, _LARGEST_BATCH = 256, 4096
-_LARGEST_EPOCH, _SHARD = 8_000_000, 1024
+_SHARD = 1024
 
 
 class _Dense:
@@ -54,8 +54,7 @@ class Softmax:
         self._data, self._team, self._rng = data, team, np.random.default_rng(seed)
         self._items, self._tastes = data.items.copy(), data.tastes.copy()
         count, lengths = len(data.counts), np.diff(data.starts)
-        self._rows = min(len(data.items), _LARGEST_EPOCH)
-        self._batch = int(np.clip(self._rows // _STEPS, _SMALLEST_BATCH, _LARGEST_BATCH))
+        self._batch = int(np.clip(len(data.items) // _STEPS, _SMALLEST_BATCH, _LARGEST_BATCH))
         self._rate = _RATE * self._batch**0.5
         self._shards = max(2, self._batch // _SHARD)
         self._prior = ((data.counts + 0.5) / data.counts.mean()).astype(np.float32)
@@ -63,7 +62,7 @@ class Softmax:
         self._weights = np.outer(_AHEAD / _AHEAD.sum(), _TASTE_WEIGHTS).astype(np.float32)
         ahead = (np.repeat(data.starts[1:], lengths) - np.arange(len(data.items))).astype(np.float32)
         self._row_chances = np.exp(-_RECENCY * ahead / np.repeat(lengths, lengths).astype(np.float32))
-        self._row_chances *= self._rows / self._row_chances.sum(dtype=float)
+        self._row_chances *= len(data.items) / self._row_chances.sum(dtype=float)
 
         self._own = padded(count, 2 * RANK)
         self._own[:, :RANK] = 0.03 * self._rng.standard_normal((count, RANK), np.float32)
