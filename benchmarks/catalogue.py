@@ -56,22 +56,15 @@ def _served(folder: Path) -> Iterator[Row]:
     yield Row("`fmrec serve`, one and two workers", f"{sizes[1]:.2f} GB, {sizes[0]:.2f} GB")
 
 
-def _suite(rows: int, *options: str) -> Iterator[Row]:
-    ratings, items = synthetic.files(rows, rows // 50, 10**6)
+def million_items() -> Iterator[Row]:
+    """With no validation, six epochs overfit rare items. That gives them long vectors, which the bounds prune least."""
+    ratings, items = synthetic.files(3 * 10**6, 60_000, 10**6)
     with scratch() as folder:
-        seconds, size = command("train", ratings, "--items", items, "--models", folder / "models", *options)
-        yield Row(f"`fmrec train {' '.join(options)}`, {rows:,} ratings", f"{seconds:.0f} s, {size:.2f} GB")
+        options = ["--items", items, "--models", folder / "models", "--only", "ranking", "--no-validate"]
+        seconds, size = command("train", ratings, *options)
+        yield Row("`fmrec train --only ranking --no-validate`, 3M ratings", f"{seconds:.0f} s, {size:.2f} GB")
         yield from _lists(folder)
         yield from _served(folder)
 
 
-def six_epochs() -> Iterator[Row]:
-    """Six epochs overfit rare items, which gives them long vectors: the hard case for the bounds."""
-    return _suite(3 * 10**6, "--only", "ranking", "--no-validate")
-
-
-def validated() -> Iterator[Row]:
-    return _suite(10**6, "--only", "ranking")
-
-
-CASES = [six_epochs, validated]
+CASES = [million_items]

@@ -30,6 +30,8 @@ def build(dataset: Dataset, options: Options) -> RatingDesign:
     contexts = tuple(_context(events, name) for name in options.context)
     layout = Layout(len(dataset.users.ids), len(dataset.items.ids), contexts)
     groups = ["user", "item", *options.context]
+    if len(events) * len(groups) >= 2**31:  # The kernels index entries with 32 bits.
+        raise FmrecError(f"the rating FM takes at most {(2**31 - 1) // len(groups):,} ratings with these columns")
     column_groups = np.repeat(np.arange(len(groups)), np.diff(layout.starts))
 
     sides = []

@@ -16,7 +16,7 @@ from fmrec.trainer import lineage
 from fmrec.trainer.dataset import Dataset
 
 # A small fresh run spends half its time validating, and a large one little; a warm run is to take a third as long.
-_MOST_PASSES, _FEWEST_PASSES, _SMALL_ROWS = 0.7, 0.25, 1_500_000
+_MOST_PASSES, _FEWEST_PASSES, _SMALL_ROWS = 0.7, 1 / 3, 1_500_000
 # A warm start is not validated, so any change that could do real harm must get a fresh run.
 _LEAST_KEPT, _MOST_AT_ONCE, _MOST_GROWTH, _MOST_IN_A_ROW = 0.95, 1.05, 1.2, 30
 
