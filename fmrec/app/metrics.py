@@ -62,7 +62,7 @@ class _Current:
         current, problems = self._service.current, self._service.problems
         yield GaugeMetricFamily("fmrec_ready", "1 if a model is loaded", float(current is not None))
         yield GaugeMetricFamily("fmrec_database_up", "0 if the last read failed", float("database" not in problems))
-        yield GaugeMetricFamily("fmrec_storage_up", "Likewise for the model store", float("storage" not in problems))
+        yield GaugeMetricFamily("fmrec_storage_up", "0 if the bucket is out of reach", float("storage" not in problems))
         if current:
             age = datetime.now(UTC) - datetime.fromisoformat(current.model.report["trained_at"])
             yield GaugeMetricFamily("fmrec_model_age_seconds", "Since the live model was trained", age.total_seconds())

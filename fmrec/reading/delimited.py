@@ -17,7 +17,7 @@ from fmrec.reading.table import Table
 
 _UNIT = "\x1f"  # stands in for "::", since parsers split on one character
 _DELIMITERS = (_UNIT, "\t", ";", "|", ",")
-_HEAD_BYTES = 1 << 18
+HEAD_BYTES = 1 << 18  # the layout is told from these
 
 
 def to_utf8(name: str, raw: bytes, encoding: str | None) -> bytes:
@@ -39,11 +39,11 @@ def to_utf8(name: str, raw: bytes, encoding: str | None) -> bytes:
 
 def read(name: str, data: bytes, hints: Sequence[str], quoted: bool, passed: int) -> Table:
     """`data` is UTF-8, and messages count `passed` more lines. With `quoted` off, a quotation mark is plain text."""
-    if b"\0" in data[:_HEAD_BYTES]:
+    if b"\0" in data[:HEAD_BYTES]:
         raise FmrecError(f"{name} is not a text table; if it is UTF-16 with no mark, pass --encoding utf-16-le")
-    if b"\n" not in data[:_HEAD_BYTES]:
+    if b"\n" not in data[:HEAD_BYTES]:
         data = data.replace(b"\r", b"\n")
-    text = data[:_HEAD_BYTES].decode(errors="ignore")
+    text = data[:HEAD_BYTES].decode(errors="ignore")
     delimiter = _delimiter(text.replace("::", _UNIT), quoted)
     if delimiter == _UNIT:
         data, text = data.replace(b"::", _UNIT.encode()), text.replace("::", _UNIT)

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date
+from functools import cache
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -18,10 +19,11 @@ import polars as pl
 from fmrec.errors import FmrecError, NotFound
 from fmrec.model.texts import as_id
 from fmrec.reading import delimited, grid, movielens, naming
+from fmrec.reading.delimited import HEAD_BYTES
 from fmrec.reading.movielens import File
 from fmrec.reading.table import Table
 
-_HEAD_BYTES, _PIECE_BYTES = 1 << 18, 1 << 24
+_PIECE_BYTES = 1 << 24
 
 
 def members(folder: File) -> list[File]:
@@ -44,15 +46,16 @@ def open_file(file: File, encoding: str | None, hints: Sequence[str], whole: boo
     Unless `whole`, a format with a row a line comes in pieces of bounded size.
     """
     with _opened(file) as (name, stream):
-        head = stream.read() if whole else _whole_rows(stream, _HEAD_BYTES)
-        if b"\0" in head[:_HEAD_BYTES] or head[:100].lstrip(codecs.BOM_UTF8 + b" \r\n\t").startswith(b"["):
+        head = stream.read() if whole else _whole_rows(stream, HEAD_BYTES)
+        if b"\0" in head[:HEAD_BYTES] or head[:100].lstrip(codecs.BOM_UTF8 + b" \r\n\t").startswith(b"["):
             head += stream.read()
         rest, passed = _whole_rows(stream, _PIECE_BYTES), 0
         yield _parse(name, head + rest, encoding, hints)
         # Every piece is parsed behind the file's head, so that its layout is told from the same lines.
+        head_rows = cache(lambda: len(_parse(name, head, encoding, hints).frame))
         while (passed := passed + rest.count(b"\n")) and (rest := _whole_rows(stream, _PIECE_BYTES)):
             table = _parse(name, head + rest, encoding, hints, passed)
-            frame = table.frame[len(_parse(name, head, encoding, hints).frame) :]
+            frame = table.frame[head_rows() :]
             if len(frame):
                 yield replace(table, frame=frame)
 

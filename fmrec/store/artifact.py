@@ -47,7 +47,7 @@ def save(model: Model, folder: Path) -> str:
 def describe(name: str, written: bytes | None) -> dict[str, Any]:
     """A manifest's account of the model, verified."""
     if written is None:
-        raise FmrecError(f"model {name} is missing, or has no {MANIFEST}")
+        raise FmrecError(f"model {name} is missing, or has no readable {MANIFEST}")
     try:
         manifest = json.loads(written)
         version, checksum, described = (manifest["format"], manifest.get("sha256"), manifest.get("model"))
@@ -78,8 +78,11 @@ def load(folder: Path) -> Model:
             return kind(**{n: build(k, value[n], f"{path}.{n}") for n, k in get_type_hints(kind).items()})
         return value
 
-    manifest = folder / MANIFEST
-    described = describe(folder.name, manifest.read_bytes() if manifest.is_file() else None)
+    try:
+        written = (folder / MANIFEST).read_bytes()
+    except OSError:
+        written = None
+    described = describe(folder.name, written)
     try:
         model: Model = build(Model, described, "model")
     except (OSError, ValueError, KeyError, TypeError) as error:

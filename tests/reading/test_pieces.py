@@ -31,7 +31,7 @@ FILES = {
 
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
-    monkeypatch.setattr(sources, "_HEAD_BYTES", 6000)
+    monkeypatch.setattr(sources, "HEAD_BYTES", 6000)
     monkeypatch.setattr(sources, "_PIECE_BYTES", 4001)
 
 
