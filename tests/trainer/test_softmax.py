@@ -81,6 +81,19 @@ def test_ties_are_shuffled_among_themselves():
     assert len(orders) == 6
 
 
+def test_rows_drawn_in_runs_keep_their_chances(data, monkeypatch):
+    monkeypatch.setattr(softmax, "_FEWEST_RUNS", len(data.items) // 8)
+    batches = []
+    with team(1) as threads:
+        trainer = Softmax(data, 0, threads)
+        trainer._train = lambda rows, _: batches.append(rows)
+        for _ in range(20):
+            trainer.epoch()
+    places = (np.arange(len(data.items)) - data.starts[data.users])[np.concatenate(batches)]
+    assert np.bincount(places) / (20 * planted.USERS) == pytest.approx(trainer._row_chances[:24], abs=0.03)
+    assert np.mean([len(np.unique(data.users[rows])) / len(rows) for rows in batches]) < 0.2
+
+
 def test_inclusion_chances_add_up_and_never_pass_one():
     chances = softmax._inclusion_chances(np.array([100.0, 1, 50, 2, 1]), 3)
     assert chances == pytest.approx([1, 0.25, 1, 0.5, 0.25])

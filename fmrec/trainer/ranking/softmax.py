@@ -36,6 +36,8 @@ _DECAY = 0.7  # weight decay an epoch
 _STEPS, _PAUSES = 400, 20  # an epoch's steps, and how often it decays and averages the parameters
 _SMALLEST_BATCH, _LARGEST_BATCH = 256, 4096
 _SHARD = 1024
+# Neighbouring rows share most of their window, so large data is drawn in runs, and a step touches fewer items.
+_FEWEST_RUNS, _LONGEST_RUN = 600_000, 16
 
 
 class _Dense:
@@ -55,6 +57,7 @@ class Softmax:
         self._items, self._tastes = data.items.copy(), data.tastes.copy()
         count, lengths = len(data.counts), np.diff(data.starts)
         self._batch = int(np.clip(len(data.items) // _STEPS, _SMALLEST_BATCH, _LARGEST_BATCH))
+        self._run = int(np.clip(len(data.items) // _FEWEST_RUNS, 1, _LONGEST_RUN))
         self._rate = _RATE * self._batch**0.5
         self._shards = max(2, self._batch // _SHARD)
         self._prior = ((data.counts + 0.5) / data.counts.mean()).astype(np.float32)
@@ -110,7 +113,8 @@ class Softmax:
         repeats = (self._row_chances + rng.random(len(uniform), np.float32)).astype(np.int8)
         # Tiny data is passed over several times, to give an epoch enough steps.
         rows = np.repeat(np.arange(len(uniform)), repeats)
-        rows = rng.permutation(np.resize(rows if len(rows) else np.arange(len(uniform)), max(len(rows), _PAUSES * 8)))
+        runs = max(len(rows), _PAUSES * 8) // self._run, self._run
+        rows = rng.permutation(np.resize(rows if len(rows) else np.arange(len(uniform)), runs)).ravel()
         order = rng.permutation(len(self._chances)).astype(np.int32)
         cumulative = self._chances[order].cumsum()
         for stretch in spans(len(rows), -(-len(rows) // _PAUSES)):
@@ -206,7 +210,7 @@ class Softmax:
         places, sampled = self._places[number], C[slots[np.append(negatives, negatives[0])]]
         corrections = np.append(self._prior[negatives] / self._chances[negatives], 0).astype(np.float32)
         odds = Q @ sampled.T
-        np.exp(np.minimum(odds, 60, out=odds), out=odds)
+        np.exp(odds.clip(-60, 60, out=odds), out=odds)
         places[negatives] = np.arange(len(negatives))
         kernels.mask_seen(rows, begin, end, len(_AHEAD), items, places, odds)
         places[negatives] = len(negatives)
