@@ -4,11 +4,17 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import cache, partial
 from typing import Any
 
-from fmrec.arrays import Floats
+import numpy as np
+
+from fmrec.arrays import Floats, Ints
 from fmrec.model.model import Model
 from fmrec.model.ranking import RankingModel
+from fmrec.model.rating import RatingModel
+from fmrec.model.users import Histories
 from fmrec.progress import log
 from fmrec.recommender import Recommender
+from fmrec.serving.profiles import Profile
+from fmrec.serving.shelf import Shelf
 from fmrec.solvers.threads import team
 from fmrec.trainer import assembly, evaluation, holdout, jobs, rating_fit
 from fmrec.trainer.dataset import Dataset
@@ -41,6 +47,7 @@ class Findings:
 
 
 def validate(data: Dataset, options: Options, rates: bool, ranks: bool) -> Findings:
+    passes = rating_fit.settings_for(options, len(data.events.rated())).iterations if rates else None
     data = holdout.at_most(data, int(max(_ALL_UP_TO, _LEAST_SHARE * len(data.events))), options.seed)
     findings, split = Findings(), holdout.split(data.events, options.seed)
     if split is None:
@@ -60,11 +67,16 @@ def validate(data: Dataset, options: Options, rates: bool, ranks: bool) -> Findi
     work: dict[str, jobs.Work] = {}
     if ranks and (lists := evaluation.ListTest(Recommender(model), test)).user_ids:
         work["ranking"] = partial(_choose_ranking, model, training_set, lists, options)
+    trained = assembly.histories(part.events)
+    # These users have rows after the training ones. The learning curve cannot fold those in, so it leaves them out.
+    ahead = (np.diff(users.histories.starts) > np.diff(trained.starts))[test.users.numbers]
     if rates:
-        work["rating"] = partial(rating_fit.fit, part, options, test, "Validating the rating FM")
+        followed, options = test if ahead.all() else test.take(~ahead), replace(options, iterations=passes)
+        work["rating"] = partial(rating_fit.fit, part, options, followed, "Validating the rating FM")
     done = jobs.run(work, options, len(part.events))
     if fitted := done.get("rating"):
-        model = replace(model, rating=fitted.model)
+        before = replace(model, users=replace(users, histories=trained), rating=fitted.model)
+        model = replace(model, rating=_folded_in(before, users.histories, np.unique(test.users.numbers[ahead])))
         findings.iterations = fitted.summary["iterations"] if options.solver.startswith("sgd") else None
         findings.curves["rating"] = [asdict(point) for point in fitted.curve]
     if "ranking" in done:
@@ -74,6 +86,17 @@ def validate(data: Dataset, options: Options, rates: bool, ranks: bool) -> Findi
     if model.rating or model.ranking:
         findings.metrics = evaluation.evaluate(Recommender(model), test)
     return findings
+
+
+def _folded_in(model: Model, histories: Histories, users: Ints) -> RatingModel:
+    """The rating FM with those users as the service would have them, once their later ratings were posted."""
+    assert model.rating
+    shelf, predictor = Shelf(model), model.rating.predictor
+    fm = replace(predictor.fm, w=predictor.fm.w.copy(), V=predictor.fm.V.copy())
+    for user in users.tolist():
+        vector = Profile.trained(model, shelf, user).with_history(histories[user]).rating_vector
+        fm.w[user], fm.V[user] = vector[0], vector[1:]
+    return replace(model.rating, predictor=replace(predictor, fm=fm))
 
 
 def _choose_ranking(

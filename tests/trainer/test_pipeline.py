@@ -160,6 +160,13 @@ def test_the_holdout_is_each_users_future():
         assert events.times[own & split.test].min() >= events.times[own & split.train].max(initial=0)
 
 
+def test_validation_folds_in_the_users_who_join_after_its_training_rows(monkeypatch):
+    monkeypatch.setattr(holdout, "_NEWEST_SHARE", 0.5)
+    report = train(planted.ratings(), only="rating", **QUICK).model.report
+    assert 0.45 < report["metrics"]["rmse"] < 0.75
+    assert 0.45 < report["curves"]["rating"][-1]["error"] < 0.75
+
+
 def test_evaluate_agrees_with_a_count_by_hand(recommender):
     listed = [entry["item_id"] for entry in recommender.recommend(0)]
     test = pl.DataFrame({"user_id": "0", "item_id": [listed[1], listed[2], "never seen"], "rating": [5, 2, 4]})
