@@ -11,11 +11,12 @@ _GRID = np.linspace(-8, 8, 2049)
 # A table, because the service does without SciPy. Its error is below 2e-6.
 _NORMAL_CDF = np.array([0.5 * math.erfc(-z / math.sqrt(2)) for z in _GRID])
 _NONE = np.zeros(0)
+_FEWEST_PLACED = 256  # for this many scores, to work out their places in a table is quicker than to search it
 
 
 @dataclass(frozen=True)
 class Link:
-    """The expected outcome is numpy.interp(score, x, y).
+    """The expected outcome is numpy.interp(score, x, y), and x is evenly spaced.
 
     For a probit model, the outcome is the entry of `levels` whose interval between `cuts` holds
     the score plus Gaussian noise.
@@ -47,7 +48,15 @@ class Link:
         return len(self.x) == 2
 
     def __call__(self, scores: Floats) -> Floats:
-        return np.asarray(np.interp(scores, self.x, self.y))
+        if scores.size < _FEWEST_PLACED:
+            return np.asarray(np.interp(scores, self.x, self.y))
+        if self.linear:
+            return np.asarray(scores.astype(float).clip(*self.y))
+        last = len(self.x) - 1
+        places = ((scores - self.x[0]) * (last / (self.x[-1] - self.x[0]))).clip(0, last)
+        below = places.astype(int)
+        low, high = self.y.take(below, mode="clip"), self.y.take(below + 1, mode="clip")
+        return np.asarray(low + (places - below) * (high - low))
 
     def deviation(self, scores: Floats, variances: Floats) -> Floats:
         """The outcome's standard deviation, given the variance of each score plus its noise."""
