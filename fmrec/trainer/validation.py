@@ -15,7 +15,7 @@ from fmrec.progress import log
 from fmrec.recommender import Recommender
 from fmrec.serving.profiles import Profile
 from fmrec.serving.shelf import Shelf
-from fmrec.solvers.threads import team
+from fmrec.solvers.threads import spans, team
 from fmrec.trainer import assembly, evaluation, holdout, jobs, rating_fit
 from fmrec.trainer.dataset import Dataset
 from fmrec.trainer.options import Options
@@ -25,6 +25,7 @@ from fmrec.trainer.ranking.training_set import TrainingSet
 
 # Larger data is sampled, but never thinly: a thin sample overfits sooner, and would choose too few epochs.
 _ALL_UP_TO, _LEAST_SHARE = 3_000_000, 1 / 3
+_JUDGED_AT_ONCE = 200  # users
 
 
 @dataclass
@@ -103,8 +104,13 @@ def _choose_ranking(
     model: Model, training_set: TrainingSet, lists: evaluation.ListTest, options: Options
 ) -> tuple[Recipe, RankingModel, list[float]]:
     def judge(ranking: RankingModel) -> Floats:
-        found = Recommender(replace(model, ranking=ranking)).recommend_many(lists.user_ids)
-        return lists.ndcg(numbers for numbers, _ in found)
+        recommender, found = Recommender(replace(model, ranking=ranking)), dict[int, list[Ints]]()
+
+        def find(users: slice) -> None:
+            found[users.start] = [numbers for numbers, _ in recommender.recommend_many(lists.user_ids[users])]
+
+        threads.run([partial(find, users) for users in spans(len(lists.user_ids), _JUDGED_AT_ONCE)])
+        return lists.ndcg(numbers for start in sorted(found) for numbers in found[start])
 
     with team(options.threads) as threads:
         return recipes.choose(training_set, judge, options.seed, threads, "Validating the ranking FM")

@@ -94,6 +94,7 @@ def choose(
                 stopped, softmax = model, Recipe("softmax", epochs=len(curve))
             if len(curve) > 1 and default(data) == squared and max(curve) < _FAR_BEHIND * judged(squared).mean():
                 break
+    del trainer, model  # With a large catalogue, they are most of the memory.
 
     trends = popularity.HALF_LIVES if len(data.times) else ()
     mixes: dict[str, Iterable[Any]] = {"trend": trends, "personal": (0.7, 0.4, 0.15, 0.03)}

@@ -38,8 +38,10 @@ class Spectral:
         A.data *= np.repeat((lengths + np.float32(1)) ** -_DEGREE_POWER, lengths)
         transposed = A.T.tocsr()
         basis = np.random.default_rng(seed).standard_normal((A.shape[1], min(RANK + _SPARE, *A.shape)), np.float32)
-        for _ in range(_POWER_STEPS):
-            basis = linalg.qr(self._times(transposed, self._times(A, basis)), mode="economic")[0]
+        for left in reversed(range(_POWER_STEPS)):
+            basis = self._times(transposed, self._times(A, basis))
+            # Until the last step the columns need only be kept apart, which LU does in a third of the time.
+            basis = (linalg.lu(basis, permute_l=True) if left else linalg.qr(basis, mode="economic"))[0]
         users = self._times(A, basis)
         strengths, directions = np.linalg.eigh(users.T @ users)
         self._strengths, self._V = (strengths[::-1][:RANK].clip(1e-9), basis @ directions[:, ::-1][:, :RANK])
@@ -59,14 +61,16 @@ class Spectral:
         # Less the last strength, which stands for the noise under them all.
         signal = s - s[-1] * (len(s) == RANK)
         filtered = signal / (signal + ridge * signal[len(s) // 3] + 1e-9)
-        past = self._V * self._item_scale[:, None] * filtered
+        past = self._V * self._item_scale[:, None]
+        past *= filtered
         candidates = self._V * ((self._degrees + 1) ** -damping / self._item_scale)[:, None]
         seen = data.counts > 0
         # In units where the best candidates after one typical event score about 1.
         typical = past[data.items[:: 1 + len(data.items) // 64]] @ candidates.T
         candidates /= typical.max(axis=1).mean() + np.float32(1e-9)
-        by_feature = cold_start.regress(data.item_features[seen], np.hstack([candidates, past])[seen])[:-1]
-        candidates[~seen], past[~seen] = np.hsplit(data.item_features[~seen] @ by_feature, 2)
+        by_feature = [cold_start.regress(data.item_features[seen], part[seen])[:-1] for part in (candidates, past)]
+        for part, slopes in zip((candidates, past), by_feature, strict=True):
+            part[~seen] = data.item_features[~seen] @ slopes
         lengths, X = np.diff(data.starts), data.user_features
         queries = features.csr(_TASTE_VALUES[data.tastes], data.items, data.starts, len(seen)) @ past
         typical_events = queries[lengths > 0] / lengths[lengths > 0, None].astype(np.float32)
@@ -83,6 +87,6 @@ class Spectral:
             np.ones(1, np.float32),
             np.zeros_like(by_user[-1]),
             by_user[:-1],
-            by_feature,
+            np.hstack(by_feature),
             0.0,
         )
