@@ -1,6 +1,7 @@
 """Top-N lists for a profile."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import islice, repeat
 from typing import NotRequired
 
@@ -17,6 +18,7 @@ from fmrec.serving.selection import Filters
 from fmrec.serving.shelf import Shelf
 
 _SCORES_AT_ONCE = 1 << 22
+_SMALL_SHARE = 0.2
 
 
 class Entry(TypedDict):
@@ -60,18 +62,19 @@ def recommend(
     elif sort == "rating":
         raise FmrecError("sort=rating needs a rating FM, and this model was trained without one")
     seen = None if include_seen else profile.history.items
-    scores = None
+    by_rating = False
     if sort == "score" and source == "popular":
         rank = selection.by_keys(shelf.popularity.copy())
     elif sort == "score" and model.ranking:
         rank = selection.by_query(shelf.candidates, model.ranking.bounds, profile.ranking_query)
     else:
-        scores = shelf.rated.score_all(a, p)
-        rank = selection.by_keys(_trusted_first(shelf, scores))
-    numbers, keys = selection.page(shelf, rank, filters, seen, n, offset, diversity)
-    if scores is not None:
-        keys = _list_scores(profile, numbers) if model.ranking else scores[numbers]
-    ratings = model.rating.predictor.link(shelf.rated.score_some(a, p, numbers)) if model.rating else None
+        rank, by_rating = partial(_by_rating, shelf, a, p), True
+    (numbers, keys), ratings = selection.page(shelf, rank, filters, seen, n, offset, diversity), None
+    if model.rating:
+        scores = shelf.rated.score_some(a, p, numbers)
+        ratings = model.rating.predictor.link(scores)
+    if by_rating:
+        keys = _list_scores(profile, numbers) if model.ranking else scores
     found = Recommendations(entries(shelf, numbers, keys, ratings))
     for entry in found if model.rating and model.rating.task == "classification" else ():
         entry["probability"], entry["rating"] = entry["rating"] or 0.0, None
@@ -112,6 +115,18 @@ def _scores(profiles: Sequence[Profile]) -> Floats:
         if profile.source == "popular":
             scores[row] = shelf.popularity
     return scores
+
+
+def _by_rating(
+    shelf: Shelf, a: float, p: Floats, count: int, among: Ints | None, left_out: Sequence[Ints | int]
+) -> selection.Ranked:
+    """Most of a large catalogue is thinly rated, and need be scored only if the rest cannot fill the list."""
+    if len(trusted := shelf.well_rated) < _SMALL_SHARE * len(shelf):
+        keys = np.full(len(shelf), -np.inf, np.float32)
+        keys[trusted] = shelf.rated.score_some(a, p, trusted)
+        if len((found := selection.by_keys(keys)(count, among, left_out))[0]) == count:
+            return found
+    return selection.by_keys(_trusted_first(shelf, shelf.rated.score_all(a, p)))(count, among, left_out)
 
 
 def _trusted_first(shelf: Shelf, scores: Floats) -> Floats:

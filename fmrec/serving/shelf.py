@@ -132,3 +132,7 @@ class Shelf:
         # The count below which a quarter of all ratings fall, so that sparse data has a lower bar.
         low = counts[np.searchsorted(counts.cumsum(), counts.sum() / 4)]
         return np.flatnonzero(self.counts < np.clip(low, 5, 25))
+
+    @cached_property
+    def well_rated(self) -> Ints:
+        return np.delete(np.arange(len(self)), self.thinly_rated)

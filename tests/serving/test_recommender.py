@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -8,7 +10,7 @@ from hypothesis import strategies as st
 from fmrec import FmrecError
 from fmrec.formula import FM
 from fmrec.model.scale import tastes
-from fmrec.serving import selection
+from fmrec.serving import lists, selection
 from tests import planted
 from trainer import train
 
@@ -179,6 +181,20 @@ def test_sorting_by_rating_puts_thinly_rated_items_last():
     assert ratings[:20] == sorted(ratings[:20], reverse=True)
     assert ids(found).index("gem") > 50
     assert ratings[ids(found).index("gem")] > ratings[30]
+
+
+@given(
+    genre=st.lists(st.sampled_from(planted.GENRES), max_size=2),
+    exclude=st.lists(st.integers(0, 140), max_size=20),
+    n=st.integers(1, 100),
+    diversity=st.sampled_from([0, 0.5]),
+)
+def test_skipping_thinly_rated_items_changes_no_list(recommender, **options):
+    found = []
+    for share in (0, 1):
+        with patch.object(lists, "_SMALL_SHARE", share):
+            found.append(recommender.recommend(3, sort="rating", **options))
+    assert found[0] == found[1]
 
 
 def test_many_lists_at_once_equal_one_at_a_time(any_model):
