@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from fmrec.reading.events import Events
 from fmrec.recommender import Recommender
 
-_ROWS, _PAIRS = 1 << 15, 1 << 20
+_ROWS = 1 << 15
 
 
 def write(frames: Iterable[pl.DataFrame]) -> None:
@@ -28,8 +28,7 @@ def inert(texts: pl.Series) -> pl.Series:
 
 
 def predictions(recommender: Recommender, pieces: Iterable[Events], std: bool) -> Iterator[pl.DataFrame]:
-    # Parquet and the like come as one piece, however large.
-    for pairs in (piece.take(slice(at, at + _PAIRS)) for piece in pieces for at in range(0, len(piece), _PAIRS)):
+    for pairs in pieces:
         found = recommender.predict_events(pairs, std=std)
         ids = {"user_id": pairs.users, "item_id": pairs.items}
         columns = {name: inert(column.ids).gather(column.numbers) for name, column in ids.items()}

@@ -9,10 +9,16 @@ from fmrec.reading.events import Events
 from fmrec.reading.options import ReadOptions
 from fmrec.reading.table import Table
 
+_MOST_PAIRS = 1 << 20
+
 
 def read_pairs(data: Any, report: Mapping[str, Any], given: Mapping[str, Any]) -> Iterator[Events]:
     """In order, a piece at a time."""
-    return (rows.read(*piece, pairs=True).events for piece in open_like_training(data, report, given, whole=False))
+    for table, options in open_like_training(data, report, given, whole=False):
+        events = rows.read(table, options, pairs=True).events
+        # A frame, Parquet and the like come as one table, however large.
+        for start in range(0, max(len(events), 1), _MOST_PAIRS):
+            yield events.take(slice(start, start + _MOST_PAIRS))
 
 
 def open_like_training(

@@ -80,7 +80,7 @@ class ModelStore:
         """Newest first, with None for a version that cannot be read."""
         found: dict[str, dict[str, Any] | None] = dict.fromkeys(reversed(self.versions()))
         for version in found:
-            with suppress(FmrecError, PermissionError, NotADirectoryError):
+            with suppress(FmrecError, PermissionError, IsADirectoryError, NotADirectoryError):
                 found[version] = self.report(version)
         return found
 

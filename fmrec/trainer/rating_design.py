@@ -14,6 +14,8 @@ from fmrec.trainer import features
 from fmrec.trainer.dataset import Dataset
 from fmrec.trainer.options import Options
 
+_MOST_ENTRIES = 2**31 - 1  # the kernels index them with 32 bits
+
 
 @dataclass(frozen=True)
 class RatingDesign:
@@ -30,8 +32,8 @@ def build(dataset: Dataset, options: Options) -> RatingDesign:
     contexts = tuple(_context(events, name) for name in options.context)
     layout = Layout(len(dataset.users.ids), len(dataset.items.ids), contexts)
     groups = ["user", "item", *options.context]
-    if len(events) * len(groups) >= 2**31:  # The kernels index entries with 32 bits.
-        raise FmrecError(f"the rating FM takes at most {(2**31 - 1) // len(groups):,} ratings with these columns")
+    if len(events) * len(groups) > _MOST_ENTRIES:
+        raise FmrecError(f"the rating FM takes at most {_MOST_ENTRIES // len(groups):,} ratings with these columns")
     column_groups = np.repeat(np.arange(len(groups)), np.diff(layout.starts))
 
     sides = []

@@ -52,7 +52,7 @@ def test_swaps_under_load_fail_no_request_and_mix_no_versions(project):
     assert sorted(answer[:2] for answer in answers) == [(200, version) for version in versions]
 
 
-@pytest.mark.parametrize("damage", ["corrupt", "partial", "newer", "missing", "pointer"])
+@pytest.mark.parametrize("damage", ["corrupt", "partial", "newer", "unreadable", "missing", "pointer"])
 def test_a_bad_version_never_displaces_a_good_one(project, damage):
     store = ModelStore(project / "models")
     good, bad = store.live().version, retrained(project)
@@ -66,6 +66,9 @@ def test_a_bad_version_never_displaces_a_good_one(project, damage):
             array.unlink()
         elif damage == "newer":
             (folder / "manifest.json").write_text('{"format": 2}')
+        elif damage == "unreadable":
+            (folder / "manifest.json").unlink()
+            (folder / "manifest.json").mkdir()
         else:
             shutil.rmtree(folder)
         (store.place.root / "live.json").write_text(pointer[:9] if damage == "pointer" else pointer)

@@ -2,10 +2,11 @@
 
 import gzip
 
+import polars as pl
 import pytest
 
 from fmrec import FmrecError
-from fmrec.reading import sources
+from fmrec.reading import pairs, sources
 from fmrec.reading.pairs import read_pairs
 
 REPORT = {"source": {"options": {}}, "data": {"columns": {}}}
@@ -46,6 +47,13 @@ def test_every_row_comes_once_and_in_order(form, tmp_path):
     ]
     assert found == PAIRS
     assert (len(pieces) > 3) == (form not in ("JSON", "UTF-16"))
+
+
+def test_a_format_that_is_read_whole_is_still_scored_in_pieces(tmp_path, monkeypatch):
+    monkeypatch.setattr(pairs, "_MOST_PAIRS", 1100)
+    pl.DataFrame(PAIRS, ["user", "item"], orient="row").write_parquet(file := tmp_path / "pairs.parquet")
+    found = [piece.items.ids.gather(piece.items.numbers).to_list() for piece in read_pairs(file, REPORT, {})]
+    assert found == [[item for _, item in PAIRS[start : start + 1100]] for start in (0, 1100, 2200)]
 
 
 @pytest.mark.parametrize(

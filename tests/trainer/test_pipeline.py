@@ -167,6 +167,12 @@ def test_validation_folds_in_the_users_who_join_after_its_training_rows(monkeypa
     assert 0.45 < report["curves"]["rating"][-1]["error"] < 0.75
 
 
+def test_more_ratings_than_the_kernels_can_index_are_refused(monkeypatch):
+    monkeypatch.setattr(rating_design, "_MOST_ENTRIES", 10_001)
+    with pytest.raises(FmrecError, match="at most 5,000 ratings"):
+        train(planted.ratings(), **RATING)
+
+
 def test_evaluate_agrees_with_a_count_by_hand(recommender):
     listed = [entry["item_id"] for entry in recommender.recommend(0)]
     test = pl.DataFrame({"user_id": "0", "item_id": [listed[1], listed[2], "never seen"], "rating": [5, 2, 4]})
