@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import synthetic
 from benchmarks.baseline import implicit_model
+from benchmarks.calls import each, shown
 from benchmarks.load import wrk
 from benchmarks.measure import Row, command, faster, scratch, timed
 from benchmarks.servers import memory, serving
@@ -23,17 +24,19 @@ from fmrec.store.models import ModelStore
 def _lists(folder: Path) -> Iterator[Row]:
     ours = Recommender.load(folder / "models", database=None)
     scanning = Recommender(replace(ours.model, ranking=replace(ours.model.ranking, bounds=None)))
+    scanning.shelf.well_rated = np.arange(len(ours.shelf))
     (peer, seen), users = implicit_model(ours, 1), random.Random(0).sample(range(len(ours.user_ids())), 200)
     ids = [ours.model.users.ids[user] for user in users]
-    for genre in ((), "Genre 3"):
-        among = ours.shelf.in_genre(genre) if genre else None
+    cases = {"of all items": {}, "of one genre in 20": {"genre": "Genre 3"}}
+    for name, options in (cases | ({"by rating": {"sort": "rating"}} if ours.model.rating else {})).items():
+        among = ours.shelf.in_genre(options["genre"]) if "genre" in options else None
         with threadpool_limits(1, "blas"):
             theirs, _ = timed(lambda among=among: [peer.recommend(u, seen[u], items=among) for u in users], 2)
-            seconds, found = timed(lambda genre=genre: [ours.recommend(id_, genre=genre) for id_ in ids], 2)
-        exact = ([entry["item_id"] for entry in scanning.recommend(id_, genre=genre)] for id_ in ids)
+            seconds, found = timed(lambda options=options: [ours.recommend(id_, **options) for id_ in ids], 2)
+        exact = ([entry["item_id"] for entry in scanning.recommend(id_, **options)] for id_ in ids)
         recall = np.mean([entry["item_id"] in top for own, top in zip(found, exact, strict=True) for entry in own])
-        case = f"Top 10{', one genre in 20' * bool(genre)}, 200 users (recall {recall:.3f})"
-        yield faster(case, seconds, "implicit", theirs, 3)
+        yield faster(f"Top 10 {name}, 200 users (recall {recall:.3f})", seconds, "implicit", theirs, 3)
+    yield Row("`similar`", shown(each(ours.similar, users[:50])), shown(each(peer.similar_items, users[:50])))
 
 
 def _served(folder: Path) -> Iterator[Row]:
@@ -56,15 +59,24 @@ def _served(folder: Path) -> Iterator[Row]:
     yield Row("`fmrec serve`, one and two workers", f"{sizes[1]:.2f} GB, {sizes[0]:.2f} GB")
 
 
-def million_items() -> Iterator[Row]:
+def _trained(folder: Path, files: tuple[Path, Path], options: str) -> Row:
+    figures = command("train", files[0], "--items", files[1], "--models", folder / "models", *options.split())
+    return Row(f"`fmrec train {options}`, {files[0].name}", shown(*figures))
+
+
+def overfitted() -> Iterator[Row]:
     """With no validation, six epochs overfit rare items. That gives them long vectors, which the bounds prune least."""
-    ratings, items = synthetic.files(3 * 10**6, 60_000, 10**6)
     with scratch() as folder:
-        options = ["--items", items, "--models", folder / "models", "--only", "ranking", "--no-validate"]
-        seconds, size = command("train", ratings, *options)
-        yield Row("`fmrec train --only ranking --no-validate`, 3M ratings", f"{seconds:.0f} s, {size:.2f} GB")
+        yield _trained(folder, synthetic.files(3 * 10**6, 60_000, 10**6), "--only ranking --no-validate")
         yield from _lists(folder)
         yield from _served(folder)
 
 
-CASES = [million_items]
+def all_rated() -> Iterator[Row]:
+    """Both FMs, validated. Fewer sweeps do not change the rating FM's shape."""
+    with scratch() as folder:
+        yield _trained(folder, synthetic.files(5 * 10**6, 50_000, 10**6, all_rated=True), "--iterations 20")
+        yield from _lists(folder)
+
+
+CASES = [overfitted, all_rated]

@@ -12,8 +12,10 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
+import myfm
 import numpy as np
 import polars as pl
+from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from benchmarks import calls, scale, synthetic
@@ -30,6 +32,21 @@ from fmrec.store.feed import Feed
 _SMALL, _LARGE = 1, 5
 
 
+def _libfm_flags(run: scale.Run, folder: Path) -> list[object]:
+    """Writes the rows in libFM's format, with users in the even columns and items in the odd."""
+    line = pl.format("{} {}:1 {}:1", "rating", 2 * pl.col("user_id"), 2 * pl.col("item_id") + 1)
+    for part in ("train", "test"):
+        pl.read_csv(run.folder / f"{part}.csv").select(line).write_csv(folder / part, include_header=False)
+    return ["-task", "r", "-train", folder / "train", "-test", folder / "test"]
+
+
+def _myfm(rows: pl.DataFrame) -> float:
+    """Seconds to fit the same design."""
+    columns = np.column_stack([rows["user_id"], rows["item_id"] + rows["user_id"].max() + 1]).ravel()
+    X = sparse.csr_matrix((np.ones(len(columns)), columns, np.arange(0, len(columns) + 1, 2)))
+    return timed(lambda: myfm.MyFMRegressor(8).fit(X, rows["rating"].to_numpy(), n_iter=10, n_kept_samples=10))[0]
+
+
 def _commands(run: scale.Run, folder: Path) -> dict[str, str]:
     stores, data = ["--models", folder / "models", "--database", folder / "ratings.db"], run.folder / "train.csv"
     found = {"`fmrec train`": shown(run.seconds, run.memory)}
@@ -40,6 +57,7 @@ def _commands(run: scale.Run, folder: Path) -> dict[str, str]:
         "`fmrec predict`, all pairs": ["predict", data, *stores],
         "`fmrec recommend`, one user": ["recommend", 1, *stores],
         "`fmrec recommend --all`": ["recommend", "--all", *stores],
+        "`fmrec libfm`, rank 8, 10 sweeps": ["libfm", *_libfm_flags(run, folder), "-dim", "1,1,8", "-iter", 10],
         "`fmrec export`": ["export", folder / "fm.npz", *stores],
         "`fmrec models list`": ["models", "list", *stores[:2]],
     }.items():
@@ -112,6 +130,7 @@ def _baselines(ours: Recommender, folder: Path, data: Path) -> dict[str, tuple[s
     found |= dict.fromkeys(["`fmrec", "`Recommender.load"], ("`fmrec --help`", command("--help")[0]))
     found |= {
         "`fmrec inspect": ("Polars' `read_csv`", reading),
+        "`fmrec libfm": ("myFM's `fit`", _myfm(rows)),
         "`fmrec predict": ("`read_csv`, dot products, `write_csv`", reading + dots + timed(rows.write_csv)[0]),
         "`fmrec recommend --all": ("implicit and the same CSV", _implicit_lists(ours, folder / "theirs.csv")),
         "`predict`, one": ("a dot product", each(lambda u: peer.user_factors[u] @ peer.item_factors[7], numbers)),

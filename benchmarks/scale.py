@@ -20,6 +20,7 @@ from fmrec.reading.options import ReadOptions
 from fmrec.store.changes import Change
 from fmrec.store.feed import Feed
 from fmrec.trainer import dataset, validation
+from fmrec.trainer.evaluation import evaluate_table
 from trainer import train
 
 _KEPT = tempfile.TemporaryDirectory()  # so that the suites of one run share their models
@@ -35,14 +36,13 @@ class Run(NamedTuple):
 
 @cache
 def default_run(millions: int) -> Run:
-    """The largest trains on all its rows."""
     (ratings, items), folder = synthetic.sized(millions), Path(_KEPT.name) / str(millions)
     folder.mkdir()
-    if millions < max(synthetic.SIZES):
-        last = pl.col("timestamp").rank("ordinal", descending=True).over("user_id") <= 5
-        rows, held = pl.read_csv(ratings), last & (pl.col("user_id") % 6 == 0) & (pl.len().over("user_id") > 10)
-        rows.filter(held).write_csv(folder / "test.csv")
-        rows.filter(~held).write_csv(ratings := folder / "train.csv")
+    last = pl.col("timestamp").rank("ordinal", descending=True).over("user_id") <= 5
+    rows = pl.read_csv(ratings).with_columns(held=last & (pl.col("user_id") % 6 == 0) & (pl.len().over("user_id") > 10))
+    rows.filter("held").drop("held").write_csv(folder / "test.csv")
+    rows.filter(~pl.col("held")).drop("held").write_csv(ratings := folder / "train.csv")
+    del rows
     return Run(folder, *command("train", ratings, "--items", items, "--models", folder / "models"))
 
 
@@ -112,14 +112,15 @@ def shortcuts() -> Iterator[Row]:
 
 
 def largest() -> Iterator[Row]:
-    _, seconds, size = default_run(32)
-    yield Row(
-        "`fmrec train`, 32M ratings",
-        f"{seconds:.0f} s, {size:.2f} GB",
-        "",
-        "≤ 1,800 s, 6 GB",
-        seconds <= 1800 and size <= 6,
-    )
+    folder, seconds, size = default_run(32)
+    model = Recommender.load(folder / "models", database=None)
+    report, met = model.model.report, seconds <= 1800 and size <= 6
+    case = f"`fmrec train`, {report['data']['rows']:,} ratings, {report['settings']['ranking']}"
+    yield Row(case, f"{seconds:.0f} s, {size:.2f} GB", "", "≤ 1,800 s, 6 GB", met)
+    for name, found in (("test", evaluate_table(model, folder / "test.csv")), ("validation", report["metrics"])):
+        biases, popular = found["baselines"]["biases"]["rmse"], found["baselines"]["most_popular"]["ndcg"]
+        ours, theirs = f"{found['rmse']:.4f}, {found['ndcg']:.4f}", f"biases {biases:.4f}, popular {popular:.4f}"
+        yield Row(f"Its RMSE and NDCG@10 on the {name} rows", ours, theirs)
 
 
 def threads() -> Iterator[Row]:

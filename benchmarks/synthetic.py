@@ -10,9 +10,12 @@ _TASTES = 40
 SIZES = {1: (6_000, 4_000), 5: (31_000, 20_000), 10: (62_000, 40_000), 32: (200_000, 85_000)}
 
 
-def ratings(rows: int, users: int, items: int, seed: int = 0) -> pl.DataFrame:
-    """Each user draws most items from three of 40 tastes, one taste at a time, and rates by a rank-8 model."""
-    rng = np.random.default_rng(seed)
+def ratings(rows: int, users: int, items: int, all_rated: bool = False) -> pl.DataFrame:
+    """Each user draws most items from three of 40 tastes, one taste at a time, and rates by a rank-8 model.
+
+    With `all_rated`, some of each taste's rows are dealt out, one to each of its items.
+    """
+    rng = np.random.default_rng(int(all_rated))
     activity = rng.lognormal(0, 1.1, users)
     # Drawn with spare, since repeated pairs are dropped.
     user = np.repeat(np.arange(users, dtype=np.int32), rng.multinomial(int(rows * 1.45), activity / activity.sum()))
@@ -23,6 +26,10 @@ def ratings(rows: int, users: int, items: int, seed: int = 0) -> pl.DataFrame:
     item = (np.searchsorted(odds / odds[-1], rng.random(len(user), np.float32)) * _TASTES + taste).astype(np.int32)
     frame = pl.DataFrame({"user_id": user, "item_id": item}).unique(maintain_order=True)
     frame = frame.filter(rng.random(len(frame), np.float32) < rows / len(frame))
+    if all_rated:
+        own = pl.col("item_id") % _TASTES
+        dealt = pl.int_range(pl.len()).shuffle(0).over(own) * _TASTES + own
+        frame = frame.with_columns(item_id=pl.when(dealt < items).then(dealt).otherwise("item_id"))
     user, item = frame["user_id"].to_numpy(), frame["item_id"].to_numpy()
 
     centres = rng.normal(0, 0.3, (_TASTES, 8))
@@ -44,16 +51,17 @@ def catalogue(items: int) -> pl.DataFrame:
     )
 
 
-def files(rows: int, users: int, items: int) -> tuple[Path, Path]:
+def files(rows: int, users: int, items: int, all_rated: bool = False) -> tuple[Path, Path]:
     """The ratings and the items as CSV, kept in the temporary folder between runs."""
     folder = Path(tempfile.gettempdir()) / "fmrec-synthetic"
     folder.mkdir(exist_ok=True)
-    paths = folder / f"ratings-{rows}-{users}-{items}.csv", folder / f"items-{items}.csv"
+    paths = folder / f"ratings-{rows}-{users}-{items}{'-all' * all_rated}.csv", folder / f"items-{items}.csv"
     if not all(path.exists() for path in paths):
-        ratings(rows, users, items).write_csv(paths[0])
+        ratings(rows, users, items, all_rated).write_csv(paths[0])
         catalogue(items).write_csv(paths[1])
     return paths
 
 
 def sized(millions: int) -> tuple[Path, Path]:
-    return files(millions * 10**6, *SIZES[millions])
+    """The largest has rows to spare, so that 32 million are left once the test rows are out."""
+    return files(millions * 10**6 + 200_000 * (millions == max(SIZES)), *SIZES[millions])
