@@ -6,6 +6,7 @@ docs/architecture.md derives this form from the sum over pairs.
 """
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -50,7 +51,7 @@ class FM:
 
     def score_gathered(self, w: Floats, V: Floats) -> Floats:
         if V.shape[1] == 2:  # a user and an item alone: one pair of features
-            return np.asarray(self.w0 + np.einsum("rs->r", w) + np.einsum("rf,rf->r", V[:, 0], V[:, 1]))
+            return np.asarray(self.w0 + reduce(np.add, w.T) + np.vecdot(V[:, 0], V[:, 1]))
         return self._combine(np.einsum("rs->r", w), np.einsum("rsf->rf", V), np.einsum("rsf,rsf->r", V, V))
 
     def score_each(self, a: Floats | float, p: Floats, columns: Ints | None = None) -> Floats:

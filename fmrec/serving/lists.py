@@ -123,7 +123,7 @@ def _by_rating(
     """Most of a large catalogue is thinly rated, and need be scored only if the rest cannot fill the list."""
     if len(trusted := shelf.well_rated) < _SMALL_SHARE * len(shelf):
         keys = np.full(len(shelf), -np.inf, np.float32)
-        keys[trusted] = shelf.rated.score_some(a, p, trusted)
+        keys[trusted] = shelf.well_rated_columns.score_each(a, p)
         if len((found := selection.by_keys(keys)(count, among, left_out))[0]) == count:
             return found
     return selection.by_keys(_trusted_first(shelf, shelf.rated.score_all(a, p)))(count, among, left_out)

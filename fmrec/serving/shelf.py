@@ -136,3 +136,8 @@ class Shelf:
     @cached_property
     def well_rated(self) -> Ints:
         return np.delete(np.arange(len(self)), self.thinly_rated)
+
+    @cached_property
+    def well_rated_columns(self) -> FM:
+        """A copy, since to gather them takes four times as long as to score them."""
+        return self.rated[self.well_rated]

@@ -13,18 +13,19 @@ import joblib
 from fmrec.errors import FmrecError
 from fmrec.progress import progress
 from fmrec.solvers.threads import team
+from fmrec.trainer.dataset import Dataset
 from fmrec.trainer.options import Options
 
 Work = Callable[[], Any]
 Name = TypeVar("Name")
-_MOST_ROWS_AT_ONCE = 3_000_000
+_MOST_ROWS_AT_ONCE, _MOST_ITEMS_AT_ONCE = 3_000_000, 200_000
 
 
-def run(work: Mapping[Name, Work], options: Options, rows: int) -> dict[Name, Any]:
+def run(work: Mapping[Name, Work], options: Options, data: Dataset) -> dict[Name, Any]:
     """Here they share a team, which leaves no thread idle; large ones take turns, to save memory."""
     if options.scheduler:
         return dict(zip(work, in_processes(list(work.values()), options, "On the cluster"), strict=True))
-    if rows > _MOST_ROWS_AT_ONCE:
+    if len(data.events) > _MOST_ROWS_AT_ONCE or len(data.items.ids) > _MOST_ITEMS_AT_ONCE:
         return {name: job() for name, job in work.items()}
     done: dict[Name, Any] = {}
     with team(options.threads) as threads:

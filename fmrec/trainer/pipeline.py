@@ -135,7 +135,7 @@ class Job:
                 work["ranking"] = partial(_fit_ranking, data, options, findings.recipe, warm)
             for number in chains:
                 work[number] = partial(rating_fit.chain, data, options, number, "Rating FM", warm=warm)
-            done, rating, ranking = jobs.run(work, options, len(data.events)), None, None
+            done, rating, ranking = jobs.run(work, options, data), None, None
             if rates:
                 fitted = rating_fit.finish(data, options, [done.pop(number) for number in chains])
                 rating, settings["rating"] = fitted.model, fitted.summary

@@ -74,7 +74,7 @@ def validate(data: Dataset, options: Options, rates: bool, ranks: bool) -> Findi
     if rates:
         followed, options = test if ahead.all() else test.take(~ahead), replace(options, iterations=passes)
         work["rating"] = partial(rating_fit.fit, part, options, followed, "Validating the rating FM")
-    done = jobs.run(work, options, len(part.events))
+    done = jobs.run(work, options, part)
     if fitted := done.get("rating"):
         before = replace(model, users=replace(users, histories=trained), rating=fitted.model)
         model = replace(model, rating=_folded_in(before, users.histories, np.unique(test.users.numbers[ahead])))
