@@ -26,6 +26,7 @@ from fmrec.trainer.ranking.training_set import TrainingSet
 # Larger data is sampled, but never thinly: a thin sample overfits sooner, and would choose too few epochs.
 _ALL_UP_TO, _LEAST_SHARE = 3_000_000, 1 / 3
 _JUDGED_AT_ONCE = 200  # users
+_MOST_LEFT_OUT = 0.75  # of the test rows; a curve on fewer than the rest would stop SGD by chance
 
 
 @dataclass
@@ -69,11 +70,12 @@ def validate(data: Dataset, options: Options, rates: bool, ranks: bool) -> Findi
     if ranks and (lists := evaluation.ListTest(Recommender(model), test)).user_ids:
         work["ranking"] = partial(_choose_ranking, model, training_set, lists, options)
     trained = assembly.histories(part.events)
-    # These users have rows after the training ones. The learning curve cannot fold those in, so it leaves them out.
+    # These users have rows after the training ones. The learning curve cannot fold those in.
     ahead = (np.diff(users.histories.starts) > np.diff(trained.starts))[test.users.numbers]
     if rates:
-        followed, options = test if ahead.all() else test.take(~ahead), replace(options, iterations=passes)
-        work["rating"] = partial(rating_fit.fit, part, options, followed, "Validating the rating FM")
+        followed = test if ahead.mean() > _MOST_LEFT_OUT else test.take(~ahead)
+        as_final = replace(options, iterations=passes)
+        work["rating"] = partial(rating_fit.fit, part, as_final, followed, "Validating the rating FM")
     done = jobs.run(work, options, part)
     if fitted := done.get("rating"):
         before = replace(model, users=replace(users, histories=trained), rating=fitted.model)
