@@ -12,7 +12,7 @@ SUITES = {
     "fold_in": "users who arrive after training",
     "durability": "crashes, a full disk and swaps",
     "serving": "HTTP beside FastAPI and implicit (needs wrk)",
-    "scale": "training on up to 32 million synthetic ratings (about 70 minutes)",
+    "scale": "training on up to 32 million synthetic ratings (about 45 minutes)",
     "catalogue": "lists from a million synthetic items (needs wrk)",
     "interfaces": "every feature through each interface, small and large (needs wrk)",
     "costs": "what a rating, a user and a request cost, and replicas on PostgreSQL (needs wrk and PostgreSQL)",
