@@ -175,7 +175,7 @@ class Recommender:
         unknown: list[str] = []
         if len(history):
             added, unknown = profiles.posted(history, shelf, self.model.scale)
-            profile = profile.with_history(profiles.extended(profile.history, added, ~np.isnan(added.ratings)))
+            profile = profile.with_history(profiles.extended(profile.history, added))
         if attributes:
             profile = profile.with_features(self.model.users.attributes.encode(attributes))
         found = lists.recommend(profile, filters, n, offset, include_seen, sort, diversity, context)

@@ -26,6 +26,11 @@ class UserPrior:
     def precision(self) -> Floats:
         return np.linalg.inv(self.covariance)
 
+    @cached_property
+    def line(self) -> tuple[Floats, Floats]:
+        """`by_summary` as slopes and an intercept, in the precision of the solve."""
+        return self.by_summary[:-1].astype(float), self.by_summary[-1].astype(float)
+
 
 def summary(items: Floats) -> Floats:
     """Which items someone rated says something of their taste, whatever the ratings were."""
@@ -39,21 +44,23 @@ def solve(predictor: Predictor, prior: UserPrior, start: Floats, items: FM, y: F
     """
     if not len(y):
         return start
-    H = np.concatenate([items.w[:, None], items.V], axis=1, dtype=float)
-    mean = start + summary(H) @ prior.by_summary[:-1] + prior.by_summary[-1]
+    # On arrays this small the cost is in the calls: `dot` is quicker than @, and mixed precisions are slow.
+    H, y, (slopes, intercept) = np.empty((len(y), len(start))), y.astype(float), prior.line
+    H[:, 0], H[:, 1:] = items.w, items.V
+    mean, expected = summary(H).dot(slopes) + intercept + start.astype(float), H[:, 0] + items.w0
     H[:, 0] = 1
-    link, expected = predictor.link, H @ mean + (items.w + items.w0)
+    link, expected = predictor.link, H.dot(mean) + expected
     # Few ratings are solved for in their own, smaller space.
-    spread = prior.covariance @ H.T if len(y) < len(mean) else None
-    together = None if spread is None else H @ spread
+    spread = prior.covariance.dot(H.T) if len(y) < len(mean) else None
+    together = None if spread is None else H.dot(spread)
 
     def step(targets: Floats, variances: Floats | float) -> Floats:
-        if together is None:
+        if spread is None or together is None:
             weighted = H.T / variances
             return np.linalg.solve(prior.precision + weighted @ H, weighted @ (targets - expected))
         system = together.copy()
-        system.flat[:: len(y) + 1] += variances
-        return np.asarray(spread @ np.linalg.solve(system, targets - expected))
+        system.ravel()[:: len(y) + 1] += variances
+        return np.asarray(spread.dot(np.linalg.solve(system, targets - expected)))
 
     if link.linear:
         return np.asarray(mean + step(y, max(predictor.noise, 1e-6)), np.float32)

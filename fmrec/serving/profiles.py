@@ -1,5 +1,6 @@
 """What is known about the person asking, and the query vectors that follow from it."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -91,17 +92,23 @@ class Profile:
         return np.asarray(rating.vector(self.user) + self._folded(rating) - before._folded(rating))
 
     def _folded(self, rating: RatingModel) -> Floats:
-        rated = self.history.part(~np.isnan(self.history.ratings))
+        rated = self.history
+        if math.isnan(rated.ratings.dot(rated.ratings)):  # the quickest test for any event with no rating
+            rated = rated.part(~np.isnan(rated.ratings))
         y = targets(rated.ratings, rating.task, self.model.scale)
         prior = rating.user_priors[-1 if len(self.features.columns) else 0]
         start = rating.place(rating.user_features, self.features)
         return fold_in.solve(rating.predictor, prior, start, self.shelf.rated[rated.items], y)
 
 
-def extended(history: History, later: History, replacing: Bools) -> History:
-    """Both together, by time if all have one. Where `replacing` marks a rating, only its item's latest stays."""
+def extended(history: History, later: History, replacing: Bools | None = None) -> History:
+    """Both together, by time if all have one.
+
+    Where `replacing` marks a rating, only its item's latest stays. By default it marks them all.
+    """
     if not len(history.items) and len(set(later.items.tolist())) == len(later.items):
         return later
+    replacing = ~np.isnan(later.ratings) if replacing is None else replacing
     timed = all(len(part.times) == len(part.items) for part in (history, later))
     items, ratings, times = (np.concatenate(pair) for pair in zip(history, later, strict=True))
     order = times.argsort(kind="stable") if timed else np.arange(len(items))
@@ -128,8 +135,9 @@ def posted(entries: Sequence[Any], shelf: Shelf, scale: Scale | None) -> tuple[H
     given = [entry.get("rating") for entry in entries]
     for rating in dict.fromkeys(given):
         check_rating(rating, scale)
-    history = History(shelf.numbers(ids), np.array(given, np.float32), NO_HISTORY.times)
-    if UNKNOWN not in history.items.tolist():
+    numbers = list(map(shelf.number, ids))
+    history = History(np.array(numbers, np.int64), np.array(given, np.float32), NO_HISTORY.times)
+    if UNKNOWN not in numbers:
         return history, []
     known = history.items != UNKNOWN
     return history.part(known), [id_ for id_, found in zip(ids, known, strict=True) if not found]
