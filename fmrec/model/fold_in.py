@@ -47,9 +47,9 @@ def solve(predictor: Predictor, prior: UserPrior, start: Floats, items: FM, y: F
     # On arrays this small the cost is in the calls: `dot` is quicker than @, and mixed precisions are slow.
     H, y, (slopes, intercept) = np.empty((len(y), len(start))), y.astype(float), prior.line
     H[:, 0], H[:, 1:] = items.w, items.V
-    mean, expected = summary(H).dot(slopes) + intercept + start.astype(float), H[:, 0] + items.w0
+    mean, offsets = summary(H).dot(slopes) + intercept + start.astype(float), H[:, 0] + items.w0
     H[:, 0] = 1
-    link, expected = predictor.link, H.dot(mean) + expected
+    link, expected = predictor.link, H.dot(mean) + offsets
     # Few ratings are solved for in their own, smaller space.
     spread = prior.covariance.dot(H.T) if len(y) < len(mean) else None
     together = None if spread is None else H.dot(spread)

@@ -135,9 +135,8 @@ def posted(entries: Sequence[Any], shelf: Shelf, scale: Scale | None) -> tuple[H
     given = [entry.get("rating") for entry in entries]
     for rating in dict.fromkeys(given):
         check_rating(rating, scale)
-    numbers = list(map(shelf.number, ids))
-    history = History(np.array(numbers, np.int64), np.array(given, np.float32), NO_HISTORY.times)
-    if UNKNOWN not in numbers:
+    history = History(shelf.numbers(ids), np.array(given, np.float32), NO_HISTORY.times)
+    if UNKNOWN not in history.items.tolist():
         return history, []
     known = history.items != UNKNOWN
     return history.part(known), [id_ for id_, found in zip(ids, known, strict=True) if not found]

@@ -106,13 +106,13 @@ def _choose_ranking(
     model: Model, training_set: TrainingSet, lists: evaluation.ListTest, options: Options
 ) -> tuple[Recipe, RankingModel, list[float]]:
     def judge(ranking: RankingModel) -> Floats:
-        recommender, found = Recommender(replace(model, ranking=ranking)), dict[int, list[Ints]]()
+        recommender, found = Recommender(replace(model, ranking=ranking)), [np.zeros(0, int)] * len(lists.user_ids)
 
         def find(users: slice) -> None:
-            found[users.start] = [numbers for numbers, _ in recommender.recommend_many(lists.user_ids[users])]
+            found[users] = [numbers for numbers, _ in recommender.recommend_many(lists.user_ids[users])]
 
         threads.run([partial(find, users) for users in spans(len(lists.user_ids), _JUDGED_AT_ONCE)])
-        return lists.ndcg(numbers for start in sorted(found) for numbers in found[start])
+        return lists.ndcg(found)
 
     with team(options.threads) as threads:
         return recipes.choose(training_set, judge, options.seed, threads, "Validating the ranking FM")

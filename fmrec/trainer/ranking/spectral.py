@@ -68,9 +68,9 @@ class Spectral:
         # In units where the best candidates after one typical event score about 1.
         typical = past[data.items[:: 1 + len(data.items) // 64]] @ candidates.T
         candidates /= typical.max(axis=1).mean() + np.float32(1e-9)
-        by_feature = [cold_start.regress(data.item_features[seen], part[seen])[:-1] for part in (candidates, past)]
-        for part, slopes in zip((candidates, past), by_feature, strict=True):
-            part[~seen] = data.item_features[~seen] @ slopes
+        of_seen, of_unseen = data.item_features[seen], data.item_features[~seen]
+        by_feature = [cold_start.regress(of_seen, part[seen])[:-1] for part in (candidates, past)]
+        candidates[~seen], past[~seen] = (of_unseen @ slopes for slopes in by_feature)
         lengths, X = np.diff(data.starts), data.user_features
         queries = features.csr(_TASTE_VALUES[data.tastes], data.items, data.starts, len(seen)) @ past
         typical_events = queries[lengths > 0] / lengths[lengths > 0, None].astype(np.float32)
