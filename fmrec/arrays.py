@@ -16,5 +16,6 @@ Sparse: TypeAlias = Any
 def ranges(starts: Ints, stops: Ints) -> Ints:
     """The numbers from each start to its stop, end to end. Both are (ranges,)."""
     lengths = stops - starts
-    before = np.cumsum(lengths) - lengths
-    return np.asarray(np.repeat(starts - before, lengths) + np.arange(lengths.sum()))
+    numbers: Ints = (stops - lengths.cumsum()).repeat(lengths)
+    numbers += np.arange(len(numbers))
+    return numbers

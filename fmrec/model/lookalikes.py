@@ -143,7 +143,7 @@ class Lookalikes:
         words = self.vocabulary.encode(word_counts(record, self.vocabulary.columns))
         links = self.by_word.links(words.columns)
         positions, match_of_link = np.unique(links.items, return_inverse=True)
-        cosines = np.bincount(match_of_link, words.values[links.owners] * links.weights)
+        cosines = np.bincount(match_of_link, links.times(words.values))
         return Matches(positions, cosines)
 
 

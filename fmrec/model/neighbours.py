@@ -5,18 +5,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fmrec.arrays import Floats, Ints
+from fmrec.arrays import Floats, Ints, ranges
 
 
 class Links(NamedTuple):
-    """Entries of some rows of a table, end to end. All are (entries,).
+    """Entries of some rows of a table, end to end.
 
-    owners: each one's position among the rows that were asked for.
+    lengths: (asked,), each row's number of entries. items and weights: (entries,).
     """
 
-    owners: Ints
+    lengths: Ints
     items: Ints
     weights: Floats
+
+    def times(self, by_row: Floats) -> Floats:
+        """Each entry's weight times its row's value: (entries,). by_row: (asked,)."""
+        return np.asarray(by_row.repeat(self.lengths) * self.weights)
 
 
 @dataclass(frozen=True)
@@ -52,8 +56,8 @@ class SparseRows:
     def links(self, rows: Ints) -> Links:
         """The entries of rows: (asked,)."""
         starts = self.starts.take(rows)
-        lengths = self.starts.take(rows + 1) - starts
-        owners = np.repeat(np.arange(len(rows)), lengths)
-        first_of_each = lengths.cumsum() - lengths
-        entries = np.arange(len(owners)) + np.repeat(starts - first_of_each, lengths)
-        return Links(owners, self.items.take(entries), self.weights.take(entries))
+        stops = self.starts.take(rows + 1)
+        entries = ranges(starts, stops)
+        # NumPy would otherwise widen them each time that they are used as an index.
+        items = self.items.take(entries).astype(np.intp)
+        return Links(stops - starts, items, self.weights.take(entries))

@@ -26,7 +26,8 @@ def in_standard_order(history: History) -> History:
     """An order's lines get the time of its first, and each moment's events go by their items."""
     if len(history.items) < 2:
         return history
-    is_first = np.append(True, ~continues_an_order(history))
-    times = history.times[is_first][is_first.cumsum() - 1]
-    rows = np.lexsort([history.items.astype(np.uint32) * _SCRAMBLER, times])
-    return history._replace(times=times).take(rows)
+    if history.orders is not None:
+        is_first = np.append(True, ~continues_an_order(history))
+        history = history._replace(times=history.times[is_first][is_first.cumsum() - 1])
+    rows = np.lexsort([history.items.astype(np.uint32) * _SCRAMBLER, history.times])
+    return history.take(rows)

@@ -14,8 +14,9 @@ weight on all its other features. So what makes a repeat likely is learned apart
 first purchase likely.
 """
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -34,10 +35,15 @@ OWN = "own"  # in the name of a weight that only the query's own items have
 
 # The views: the latest so many events count, the whole of them alike, or faded by a ratio for each
 # later event, or only those of the last moment.
-_VIEWS = ("whole", "faded", "last")
 _WINDOW = 256
 _FADE = 0.8
 _FADED_LAGS = 24
+_LAGS = np.arange(_FADED_LAGS + 1)  # The last stands for all greater ones.
+_VIEWS = {
+    "whole": np.ones(len(_LAGS)),
+    "faded": np.where(_LAGS < _FADED_LAGS, _FADE**_LAGS, 0),
+    "last": _LAGS == 0,
+}
 
 # The own signals count a user's events on an item with these half-lives in days.
 _HALF_LIVES = (1, 7, 45, 180)
@@ -114,6 +120,14 @@ class Signals:
         names = (*OWN_SIGNALS, VECTORS, *self.item_names, *self.neighbour_names)
         return tuple(f"{OWN}.{name}" for name in names)
 
+    @cached_property
+    def weighted(self) -> "Signals":
+        """Without the neighbour signals that no weight falls on, which a score need not sum."""
+        blends = [self.blend.weights, self.blend.basket_weights or {}]
+        used = {name.removeprefix(f"{OWN}.") for each in blends for name in each if each[name]}
+        names = tuple(name for name in self.neighbour_names if name in used)
+        return replace(self, neighbour_names=names)
+
     def is_basket(self, history: History) -> bool:
         """Where the data has orders, the events that come with a request are an open one."""
         return self.habits.baskets and len(history.times) > 0 and history.times[-1] == JUST_NOW
@@ -131,7 +145,7 @@ class Signals:
         is_touched = np.zeros(item_count, bool)
         is_touched[links.items] = True
         is_touched[own_items] = True
-        items = np.flatnonzero(is_touched)
+        items = is_touched.nonzero()[0]
         positions = np.empty(item_count, np.intp)
         positions[items] = np.arange(len(items))
 
@@ -150,7 +164,8 @@ class Signals:
         item_signals = self.item_signals.take(own_items, axis=0, mode="clip")
         item_signals[own_items >= len(self.item_signals)] = self._of_an_unseen_item
         by_neighbours = evidence.by_neighbours[evidence.own_rows]
-        return np.column_stack([evidence.by_own, products, item_signals, by_neighbours])
+        parts = [evidence.by_own, products[:, None], item_signals, by_neighbours]
+        return np.concatenate(parts, axis=1)
 
     def shares(
         self, history: History, strengths: Floats, context: Context, item: int
@@ -161,8 +176,9 @@ class Signals:
         """
         sources = self._sources(history, strengths, context)
         links = self.neighbours.links(sources.rows)
-        owners = links.owners[links.items == item]
-        amounts = sources.weights[owners] * links.weights[links.items == item]
+        entries = np.flatnonzero(links.items == item)
+        owners = links.lengths.cumsum().searchsorted(entries, "right")
+        amounts = sources.weights[owners] * links.weights[entries]
         signals = sources.signals[owners]
         sums = np.bincount(signals, amounts, len(self.neighbour_names))
         terms = self.weights_for(history).by_neighbours * _squashed(sums)
@@ -176,11 +192,11 @@ class Signals:
         first = max(0, len(history.items) - _WINDOW)
         items = history.items[first:]
         is_trained = items < len(self.item_signals)
-        views = self._views(history.times[first:]) * (strengths[first:] * is_trained)
-        table_numbers, view_numbers = self._pair_signals
-        weights = views.take(view_numbers, axis=0)
+        table_starts, views = self._pair_signals
+        weights = views.take(self._lags(history.times[first:]), axis=1, mode="clip")
+        weights *= strengths[first:] * is_trained
         signals, events = weights.nonzero()
-        rows = table_numbers.take(signals) * len(self.item_signals) + items.take(events)
+        rows = table_starts.take(signals) + items.take(events)
         of_history = Sources(rows, signals, first + events, weights[signals, events])
         if not context or CONTEXT not in self.neighbour_names:
             return of_history
@@ -191,34 +207,37 @@ class Signals:
             rows=len(self.tables) * len(self.item_signals) + values,
             signals=np.full(len(values), self.neighbour_names.index(CONTEXT)),
             events=np.full(len(values), UNKNOWN),
-            weights=np.ones(len(values)),
+            weights=np.ones(len(values), np.float32),
         )
         return Sources._make(map(np.concatenate, zip(of_history, of_context, strict=True)))
 
     def _sums(self, sources: Sources, links: Links, positions: Ints, support: int) -> Floats:
         """(support, neighbour signals). positions: (links,), each link's item in the support."""
-        signal_count = len(self.neighbour_names)
-        cells = (sources.signals * support).take(links.owners) + positions
-        amounts = sources.weights.take(links.owners) * links.weights
-        sums = np.bincount(cells, amounts, signal_count * support)
-        return sums.astype(np.float32).reshape(signal_count, support).T
+        sums = np.zeros((len(self.neighbour_names), support), np.float32)
+        cells = (sources.signals * support).repeat(links.lengths)
+        cells += positions
+        np.add.at(sums.ravel(), cells, links.times(sources.weights))
+        return sums.T
 
-    def _views(self, times: Ints) -> Floats:
-        """(views, events). An event's lag is the number of events that came after it."""
+    def _lags(self, times: Ints) -> Ints:
+        """The number of events that came after each: (events,)."""
         lags = len(times) - times.searchsorted(times, "right")
         if not self.habits.baskets:
-            in_request = times == JUST_NOW  # These have an order, though no times.
-            lags[in_request] = np.arange(np.count_nonzero(in_request))[::-1]
-        faded = np.where(lags < _FADED_LAGS, _FADE**lags, 0)
-        return np.array([np.ones(len(times)), faded, lags == 0])
+            # Those that came with the request have an order, though no times.
+            in_request = lags[times.searchsorted(JUST_NOW) :]
+            in_request[::-1] = np.arange(len(in_request))
+        return lags
 
     @cached_property
-    def _pair_signals(self) -> tuple[Ints, Ints]:
-        """The table and the view of each neighbour signal. CONTEXT, if present, is the last."""
+    def _pair_signals(self) -> tuple[Ints, Floats]:
+        """Each neighbour signal's first row of `neighbours`, and its view: (signals, lags).
+
+        CONTEXT, which is the last signal if it is one, is left out.
+        """
         parts = [name.split(".") for name in self.neighbour_names if name != CONTEXT]
-        tables = [self.tables.index(table) for table, _ in parts]
-        views = [_VIEWS.index(view) for _, view in parts]
-        return np.array(tables, int), np.array(views, int)
+        tables = np.array([self.tables.index(table) for table, _ in parts], int)
+        views = np.array([_VIEWS[view] for _, view in parts], np.float32)
+        return tables * len(self.item_signals), views.reshape(len(parts), len(_LAGS))
 
     @cached_property
     def _of_an_unseen_item(self) -> Floats:
@@ -241,7 +260,7 @@ class Signals:
 
 
 def _squashed(sums: Floats) -> Floats:
-    return np.asarray(np.sign(sums) * np.log(1 + np.abs(sums)))
+    return np.asarray(np.copysign(np.log(1 + np.abs(sums)), sums))
 
 
 def _own_signals(items: Ints, strengths: Floats, times: Ints) -> Floats:
@@ -251,10 +270,12 @@ def _own_signals(items: Ints, strengths: Floats, times: Ints) -> Floats:
     latest = times[max(int(times.searchsorted(JUST_NOW)) - 1, 0)]
     days_ago = np.maximum(float(latest) - times, 0) / DAY
     interest = np.maximum(strengths, 0)
-    amounts = [interest * np.exp2(-days_ago / days) for days in _HALF_LIVES]
-    amounts += [interest, strengths >= 1, np.maximum(-strengths, 0)]
+    faded = interest * np.exp2(-days_ago / np.array(_HALF_LIVES)[:, None])
+    amounts = [*faded, interest, strengths >= 1, np.maximum(-strengths, 0)]
     counts = np.array([np.bincount(items, amount) for amount in amounts])
 
     distinct = counts.shape[1]
-    of_query = np.array([1, np.log(distinct), np.log(len(items) / distinct)])
-    return np.column_stack([np.log1p(_ONE_EVENT * counts.T), np.tile(of_query, (distinct, 1))])
+    signals = np.empty((distinct, len(OWN_SIGNALS)), np.float32)
+    signals[:, : len(counts)] = np.log1p(_ONE_EVENT * counts.T)
+    signals[:, len(counts) :] = 1, math.log(distinct), math.log(len(items) / distinct)
+    return signals

@@ -21,7 +21,7 @@ from fmrec.model.loans import AddedLoans, Loans
 from fmrec.model.model import Model
 from fmrec.model.ranking import RankingModel
 from fmrec.model.scorers.scorer import LATEST_EVENTS, LONGEST_HISTORY, Term, Terms
-from fmrec.model.signals import Evidence
+from fmrec.model.signals import Evidence, Signals
 from fmrec.model.top import Eligible, Ranked
 
 # A past item is a reason for another if their vectors have this cosine, or if their being
@@ -88,9 +88,11 @@ class RankingScorer:
     def evidence(self, query: Query) -> Evidence:
         """The query's signals, which the model must have."""
         assert self.ranking.signals
+        return self._evidence(self.ranking.signals, query)
+
+    def _evidence(self, signals: Signals, query: Query) -> Evidence:
         history = self._history(query)
-        strengths = self.model.feedback.strengths(history)
-        return self.ranking.signals.evidence(history, strengths, query.context)
+        return signals.evidence(history, self.model.feedback.strengths(history), query.context)
 
     def correction(self, query: Query) -> Correction:
         """What the signals add to the dense scores."""
@@ -116,10 +118,10 @@ class RankingScorer:
         return correction
 
     def _new_correction(self, query: Query) -> Correction:
-        signals = self.ranking.signals
-        if signals is None:
+        if self.ranking.signals is None:
             return NO_CORRECTION
-        evidence = self.evidence(query)
+        signals = self.ranking.signals.weighted
+        evidence = self._evidence(signals, query)
         weights = signals.weights_for(query.history)
         values = evidence.by_neighbours @ weights.by_neighbours
         own = evidence.own_rows
@@ -133,10 +135,9 @@ class RankingScorer:
 
         by_item = np.zeros(len(self.candidate_factors), np.float32)
         by_item[evidence.items] = values
-        links = self.ranking.borrowers.links(
-            evidence.items[evidence.items < len(self.ranking.fm.w)]
-        )
-        np.add.at(by_item, links.items, links.weights * values.take(links.owners))
+        lenders = evidence.items[evidence.items < len(self.ranking.fm.w)]
+        links = self.ranking.borrowers.links(lenders)
+        np.add.at(by_item, links.items, links.times(by_item.take(lenders)))
         return Correction.of(by_item)
 
     def top(self, query: Query, count: int, eligible: Eligible) -> Ranked:
