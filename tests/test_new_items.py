@@ -1,17 +1,20 @@
 """Items with no events are placed by their words or embeddings, from the table or when added."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 
 from fmrec import Recommender
+from fmrec.model.top import Eligible, Ranked
 from fmrec.store import DEFAULT_DATABASE
 from fmrec.store.event_log import EventLog
 from fmrec.store.models import ModelStore
 from fmrec.trainer.data import dataset
 from fmrec.trainer.options import Options
-from fmrec.trainer.ranking import new_items
+from fmrec.trainer.ranking import new_items, shortcuts
 from fmrec.trainer.retrain import job
 from tests import planted, shops
 from tests.processes import server
@@ -87,6 +90,32 @@ def test_an_added_item_scores_as_it_would_from_the_table(case):
             assert recommender.predict(user, f"new {id_}") == score
             assert recommender.explain(user, f"new {id_}")["score"] == score
             assert recommender.explain(user, id_)["score"] == score
+
+
+def test_a_stored_head_serves_until_an_added_item_may_enter_the_list(case, monkeypatch):
+    model, fields = case
+    monkeypatch.setattr(shortcuts, "_NEW_IN_A_HEAD", 6)
+    headless = replace(model.ranking, heads=None)
+    served, scanned = (
+        Recommender(replace(model, ranking=ranking))
+        for ranking in (shortcuts.added(model, headless), headless)
+    )
+    for recommender in (served, scanned):
+        add(recommender, {f"new {id_}": fields(int(id_)) for id_ in UNSOLD})
+
+    scorer = served.catalogue.scorers.ranking
+    added = np.arange(len(IDS), len(served.catalogue))
+    from_heads = 0
+    for user in served.user_ids()[:40]:
+        query = served.query(user)
+        head = Ranked(*served.model.ranking.heads.row(query.user))
+        assert (scorer._ceilings(query, head) >= scorer.score(query, added) - 1e-4).all()
+        from_heads += scorer._from_head(query, 1, Eligible()) is not None
+        for n in (1, 3, 6):
+            scores = [entry["score"] for entry in served.recommend(user, n)]
+            expected = [entry["score"] for entry in scanned.recommend(user, n)]
+            assert scores == pytest.approx(expected, abs=1e-4)
+    assert from_heads > 20
 
 
 def test_an_unsold_item_borrows_what_a_customer_buys_again():

@@ -65,6 +65,11 @@ class AddedLoans:
         return self.borrowers.values[self._last_rows], by_row[self._last_rows]
 
     @cached_property
+    def distinct_lenders(self) -> Ints:
+        """The only items that `borrowed` reads."""
+        return np.unique(self.lenders.values)
+
+    @cached_property
     def _last_rows(self) -> Ints:
         """In order of the borrowers' numbers."""
         _, from_the_end = np.unique(self.borrowers.values[::-1], return_index=True)

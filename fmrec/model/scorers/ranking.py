@@ -175,16 +175,38 @@ class RankingScorer:
         return cast(list[Ranked], tops)
 
     def _from_head(self, query: Query, count: int, eligible: Eligible) -> Ranked | None:
-        """None unless training ranked this very query and catalogue, and stored enough of it."""
+        """None unless training ranked this very query, and stored all that the list needs."""
         heads = self.ranking.heads
         if heads is None or query.user == UNKNOWN or query.changed or query.context:
             return None
-        item_count = len(self.candidate_factors)
-        if item_count > len(self.ranking.fm.w):
+        head = Ranked(*heads.row(query.user))
+        is_eligible = eligible.mask(len(self.candidate_factors))
+        rows = is_eligible.take(head.items).nonzero()[0][:count]
+        if len(rows) < count:
             return None
-        items, scores = heads.row(query.user)
-        rows = eligible.allows(items, item_count).nonzero()[0][:count]
-        return Ranked(items.take(rows), scores.take(rows)) if len(rows) == count else None
+        listed = Ranked(head.items.take(rows), head.scores.take(rows))
+        of_added = is_eligible[len(self.ranking.fm.w) :]
+        if len(of_added) and (self._ceilings(query, head)[of_added] >= listed.scores[-1]).any():
+            return None
+        return listed
+
+    def _ceilings(self, query: Query, head: Ranked) -> Floats:
+        """The most that each added item can score, found without the signals: (added,).
+
+        A lender's correction is its score less its dense score. The head has that score, or else
+        ends with a greater one.
+        """
+        p = self.vector(query)
+        ceilings = self.candidate_factors.score_added(0, p)
+        if self.added_loans:
+            trained_count = len(self.ranking.fm.w)
+            lenders = self.added_loans.distinct_lenders
+            most = np.full(trained_count, head.scores[-1])
+            most[head.items] = head.scores
+            most[lenders] -= self.ranking.fm.score_each(0, p, lenders)
+            borrowers, borrowed = self.added_loans.borrowed(most)
+            ceilings[borrowers - trained_count] += borrowed
+        return ceilings
 
     def score_all(self, queries: Sequence[Query]) -> Floats:
         """(queries, items)."""
