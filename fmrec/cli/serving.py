@@ -46,7 +46,8 @@ def serve(**given: Any) -> None:
 def up(data: str | None, schedule: str, empty: bool, **given: Any) -> None:
     """Train if need be, serve, and retrain on a schedule.
 
-    It trains when there is no model, or DATA is not what the live model was trained on.
+    It trains when there is no model, or DATA is not what the live model was trained on. The first
+    model is a provisional one, which serves until the full one is ready.
     """
     from fmrec.app import server
     from fmrec.model.metadata import EMPTY
@@ -68,8 +69,10 @@ def up(data: str | None, schedule: str, empty: bool, **given: Any) -> None:
 
     if empty and _has_no_data_of_its_own(store):
         data = EMPTY
-    if training.is_needed(store, data, given):
-        training.run(data, config.models, config.database, given, err=True)
+    will_retrain = retrains is not None
+    if training.is_needed(store, data, given, will_retrain):
+        provisional = will_retrain and _takes_long(data, given) and _has_no_data_of_its_own(store)
+        training.run(data, config.models, config.database, given, err=True, provisional=provisional)
     bound.listen()
     click.echo(_welcome(_address(bound), config))
     with ExitStack() as stack:
@@ -78,8 +81,16 @@ def up(data: str | None, schedule: str, empty: bool, **given: Any) -> None:
         server.run(config, bound, given["workers"])
 
 
+def _takes_long(data: str | None, given: Mapping[str, Any]) -> bool:
+    """Whether a full training is asked for, which is worth a provisional model meanwhile."""
+    from fmrec.model.metadata import EMPTY
+
+    chosen = options.for_training(given)
+    return data != EMPTY and not chosen.get("quick") and chosen.get("validate") is not False
+
+
 def _has_no_data_of_its_own(store: "ModelStore") -> bool:
-    """`--empty` says how to start. It never replaces a model of a user's own source."""
+    """Neither `--empty` nor a provisional model ever replaces a model of a user's own source."""
     from fmrec.reading.addresses import SAMPLE
 
     try:

@@ -58,22 +58,35 @@ def train(data: str | None, if_needed: bool, models: str, database: str, **given
 
 
 def run(
-    data: str | None, models: str, database: str, given: Mapping[str, Any], err: bool = False
+    data: str | None,
+    models: str,
+    database: str,
+    given: Mapping[str, Any],
+    err: bool = False,
+    provisional: bool = False,
 ) -> None:
     """Train, and print the validation metrics: with `err`, to standard error."""
     from fmrec.trainer import pipeline
     from fmrec.trainer.data import summary
 
-    recommender = pipeline.train(data, models, database, **options.for_training(given))
+    keywords = options.for_training(given)
+    recommender = pipeline.train_and_publish(data, models, database, keywords, provisional)
     metrics = recommender.model.metadata.metrics
     if metrics:
         click.echo(f"On {metrics.rows:,} validation rows:", err=err)
         click.echo("\n".join(summary.metric_lines(metrics)), err=err)
     click.echo(f"Published model {recommender.version}", err=err)
+    if provisional:
+        click.echo("It is provisional: the full model is trained next, and replaces it", err=err)
 
 
-def is_needed(store: "ModelStore", data: str | None, given: Mapping[str, Any]) -> bool:
-    """Whether there is no model of this source yet. Damage or an outage is left to the service."""
+def is_needed(
+    store: "ModelStore", data: str | None, given: Mapping[str, Any], will_retrain: bool = False
+) -> bool:
+    """Whether there is no model of this source yet. Damage or an outage is left to the service.
+
+    A provisional model counts only if a scheduler `will_retrain` it.
+    """
     try:
         pointer = store.pointer()
     except (FmrecError, ConnectionError):
@@ -84,6 +97,8 @@ def is_needed(store: "ModelStore", data: str | None, given: Mapping[str, Any]) -
     live = kept.get(pointer.version)
     if live is None:
         return False
+    if live.provisional and not will_retrain and not pointer.pinned:
+        return True
 
     # While a version is pinned, any kept one will do: a restart must not undo a rollback.
     candidates = list(kept.values()) if pointer.pinned else [live]

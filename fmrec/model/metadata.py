@@ -22,6 +22,7 @@ class Source:
 
     data: str | None = None
     options: dict[str, Any] = field(default_factory=dict)
+    store: str | None = field(default=None, compare=False, metadata=_IF_SET)
 
     @property
     def is_empty(self) -> bool:
@@ -32,8 +33,6 @@ class Source:
     def has_open_scale(self) -> bool:
         """Whether posted ratings set the scale, since nothing else does."""
         return self.is_empty and not {"scale", "implicit"} & self.options.keys()
-
-    store: str | None = field(default=None, compare=False, metadata=_IF_SET)
 
 
 @dataclass(frozen=True)
@@ -254,7 +253,10 @@ class Curves:
 
 @dataclass(frozen=True)
 class Metadata:
-    """The model has the stored changes of data set `dataset`, up to `cursor` in its log."""
+    """The model has the stored changes of data set `dataset`, up to `cursor` in its log.
+
+    A `provisional` model was fitted quickly, to serve until a retrain has fitted the full one.
+    """
 
     fmrec: str = ""  # the release that trained it
     trained_at: str = ""  # ISO 8601
@@ -264,6 +266,7 @@ class Metadata:
     cursor: int = 0
     data: DataSummary = DataSummary()
     settings: ModelSettings = ModelSettings()
+    provisional: bool = field(default=False, metadata=_IF_SET)
     warm: WarmStarts | None = None
     metrics: Metrics | None = None
     curves: Curves = Curves()

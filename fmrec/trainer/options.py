@@ -53,6 +53,15 @@ class Options(ReadOptions):
             raise FmrecError("--quick trains no rating FM, so it cannot go with --only rating")
 
     @property
+    def wants_rating_fm(self) -> bool:
+        """If the data has ratings to learn from."""
+        return self.only != "ranking" and not self.quick
+
+    @property
+    def wants_ranking_fm(self) -> bool:
+        return self.only != "rating"
+
+    @property
     def predicts_counts(self) -> bool:
         """Asking for regression says that a heavy-tailed column is the target after all."""
         return self.task == "regression"

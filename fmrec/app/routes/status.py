@@ -35,6 +35,7 @@ def read_model(service: RunningService, recommender: SyncedRecommender) -> Model
         "is_sample": metadata.source.data == SAMPLE,
         "trained_at": metadata.trained_at,
         "training_seconds": metadata.training_seconds,
+        "provisional": metadata.provisional,
         "data": as_json(metadata.data),
         "settings": as_json(metadata.settings),
         "metrics": as_json(metadata.metrics),

@@ -24,6 +24,7 @@ class Traffic(TypedDict):
 class ModelReply(Versioned):
     """`metrics` is null without validation. After a warm start, `warm` says whose they are.
 
+    A `provisional` model was trained in seconds, and serves until the full one is ready.
     `pinned` is the version that is pinned, if any. No retrain trains while there is one.
     `experiment` names the one that is running. Until `database_read`, no user is known.
     """
@@ -32,6 +33,7 @@ class ModelReply(Versioned):
     is_sample: bool
     trained_at: str
     training_seconds: float
+    provisional: bool
     data: dict[str, Any]
     settings: dict[str, Any]
     metrics: dict[str, Any] | None

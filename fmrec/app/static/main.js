@@ -53,6 +53,7 @@ function Console() {
         <div class="stack" hidden=${!answer.reply}>
           ${model.problems.map((text) => html`<p class="notice bad" role="alert">${text}</p>`)}
           ${model.data.rows === 0 && html`<${Untrained} />`}
+          ${model.provisional && html`<${Provisional} model=${model} />`}
           <${Model.Provider} value=${model}><${View} key=${page} /><//>
         </div>
       `
@@ -110,6 +111,17 @@ const Untrained = () => html`
   <p class="notice">
     Nothing has been trained yet. Send items and events through <a href="docs">the API</a>. Until
     a retrain has enough of them, every list is by popularity.
+  </p>
+`;
+
+const Provisional = ({ model }) => html`
+  <p class="notice" id="provisional">
+    This is a provisional model, trained in seconds so that you can start.
+    ${
+      model.retraining
+        ? " The full one is being trained, and will replace it."
+        : html` The next <a href="#model">retrain</a> replaces it with the full one.`
+    }
   </p>
 `;
 

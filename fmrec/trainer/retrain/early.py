@@ -1,4 +1,4 @@
-"""When a data set that started empty is worth training, without waiting for the schedule.
+"""When a retrain should not wait for the schedule.
 
 The service imports this with the schedule, so it imports nothing that trains.
 """
@@ -16,24 +16,32 @@ _GROWN = 100_000  # until a model has this many. A night's events are then few b
 
 
 class EarlyRetrains:
-    """Watches the number of stored events. For a data set with a source, it reads nothing."""
+    """One is due at once for a provisional model, and as a data set that started empty grows."""
 
     def __init__(self, store: ModelStore, event_log: EventLog) -> None:
         self._store = store
         self._event_log = event_log
         self._live: Metadata | None = None
-        self._last_tried = 0
+        self._has_tried_provisional = False
+        self._events_last_tried = 0
 
     def is_due(self) -> bool:
-        """True once for each step of growth, whatever then comes of the retrain."""
+        """True once for each reason, whatever then comes of the retrain."""
         with suppress(FmrecError, OSError):  # The service reports what is out of reach.
             self._live = self._live or self._store.metadata(self._store.live().version)
-            known = max(self._live.data.rows, self._last_tried)
-            if not self._live.source.is_empty or known >= _GROWN:
-                return False
-            events = self._event_log.counts(self._live.dataset).events
-            wanted = _GROWTH * known if known >= ENOUGH_EVENTS else ENOUGH_EVENTS
-            if events >= wanted:
-                self._last_tried = events
+            if self._live.provisional and not self._has_tried_provisional:
+                self._has_tried_provisional = True
                 return True
+            return self._live.source.is_empty and self._has_grown(self._live)
         return False
+
+    def _has_grown(self, live: Metadata) -> bool:
+        known = max(live.data.rows, self._events_last_tried)
+        if known >= _GROWN:
+            return False
+        events = self._event_log.counts(live.dataset).events
+        wanted = _GROWTH * known if known >= ENOUGH_EVENTS else ENOUGH_EVENTS
+        if events < wanted:
+            return False
+        self._events_last_tried = events
+        return True

@@ -14,6 +14,7 @@ from fmrec.store.models import ModelStore, Pointer
 from fmrec.trainer import pipeline
 from fmrec.trainer.data import cuts, dataset_choice, snapshots
 from fmrec.trainer.data.dataset import Dataset
+from fmrec.trainer.inputs import Inputs, describe_source
 from fmrec.trainer.options import Options
 from fmrec.trainer.retrain import promotion, rereading
 from fmrec.trainer.retrain.rereading import Rereading, Unreadable
@@ -95,8 +96,8 @@ def _attempt(
         )
         return Outcome("refused", reason)
 
-    replaces_warm_model = fresh and before.warm is not None
-    if not force and not replaces_warm_model and _is_unchanged(found, before, event_log):
+    can_improve = before.provisional or (fresh and before.warm is not None)
+    if not force and not can_improve and _is_unchanged(found, before, event_log):
         return Outcome("unchanged", f"the data and the options are as they were{found.remark}")
 
     last = snapshots.find(store, found.name)
@@ -104,11 +105,11 @@ def _attempt(
     if signs:
         return Outcome("refused", cuts.refusal(signs))
     store.storage.prepare()
-    job = pipeline.Job.of(found.data, found.options, found.source, found.name, event_log, last)
+    inputs = Inputs.of(found.data, found.options, found.source, found.name, event_log, last)
     remark = found.remark
     del found, last  # Each is as large as the source.
 
-    outcome = _train(store, event_log, job, pointer, force, fresh)
+    outcome = _train(store, event_log, inputs, pointer, force, fresh)
     return outcome._replace(reason=outcome.reason + remark)
 
 
@@ -136,7 +137,7 @@ def _read(
     overrides = {name: value for name, value in given.items() if value is not None}
     options = Options.of(inherited | overrides)
 
-    source = pipeline.describe_source(data, options)
+    source = describe_source(data, options)
     if data is None:
         source = replace(source, data=live.source.data)
     reading = Rereading(store, live, source, options, force)
@@ -169,7 +170,7 @@ def _signs_of_a_cut(found: _Found, last: Dataset | None, live: Metadata) -> list
 def _train(
     store: ModelStore,
     event_log: EventLog,
-    job: pipeline.Job,
+    inputs: Inputs,
     pointer: Pointer,
     force: bool,
     fresh: bool,
@@ -177,22 +178,23 @@ def _train(
     """Train a candidate, and publish it if it passes the gate."""
     live = store.load(pointer.version)
     before = live.metadata
-    same_dataset = job.name == before.dataset
+    # A provisional model is neither a start to carry on from nor a standard to meet.
+    follows_live = inputs.name == before.dataset and not before.provisional
     warm = None
-    if same_dataset and job.source.options == before.source.options and not fresh:
-        warm = Warm.of(live, pointer.version, job.data)
-    candidate = job.fit(warm)
+    if follows_live and inputs.source.options == before.source.options and not fresh:
+        warm = Warm.of(live, pointer.version, inputs.data)
+    candidate = pipeline.fit(inputs, warm)
 
     reasons = list(promotion.faults(candidate))
-    if same_dataset and not force:
-        reasons += promotion.objections(candidate, job.data, live)
+    if follows_live and not force:
+        reasons += promotion.objections(candidate, inputs.data, live)
     if reasons:
         return Outcome("refused", f"the new model was refused: {'; '.join(reasons)}")
 
-    dataset_choice.confirm(store, event_log, job.name, job.source, job.options.dataset)
+    dataset_choice.confirm(store, event_log, inputs.name, inputs.source, inputs.options.dataset)
     # The pointer moves last, so whatever fails leaves the old model live, and a published model's
     # snapshot never has a user whom the model lacks.
-    snapshots.save(store, job.name, job.source_data)
+    snapshots.save(store, inputs.name, inputs.source_data)
     version = store.add(candidate)
     store.load(version)  # Only a version that opens may go live.
     if not _succeed(store, pointer, version):

@@ -124,13 +124,13 @@ def test_other_data_stops_with_the_choices_only_if_something_is_stored(data):
 
 def test_a_write_during_the_training_is_not_left_behind(monkeypatch):
     dataset = train("ratings.csv", **QUICK).dataset
-    fit = pipeline.Job.fit
+    fit = pipeline.fit
 
-    def interrupted(job):
+    def interrupted(inputs, provisional):
         store_changes(dataset)
-        return fit(job)
+        return fit(inputs)
 
-    monkeypatch.setattr(pipeline.Job, "fit", interrupted)
+    monkeypatch.setattr(pipeline, "fit", interrupted)
     with pytest.raises(FmrecError, match=f"would leave data set {dataset}"):
         train("sample", **QUICK)
     assert has_the_changes(Recommender.load())

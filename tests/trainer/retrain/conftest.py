@@ -44,13 +44,13 @@ class Site:
 
     def during_training(self, action):
         """Call `action` in every later run, after it has read its data."""
-        fit = pipeline.Job.fit
+        fit = pipeline.fit
 
-        def interrupted(job, warm):
+        def interrupted(inputs, warm):
             action()
-            return fit(job, warm)
+            return fit(inputs, warm)
 
-        self._monkeypatch.setattr(pipeline.Job, "fit", interrupted)
+        self._monkeypatch.setattr(pipeline, "fit", interrupted)
 
     def snapshot(self):
         """The bytes of the one snapshot."""

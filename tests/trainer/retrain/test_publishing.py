@@ -2,8 +2,8 @@
 
 from fmrec.data.changes import Change
 from fmrec.store.database import Database
-from fmrec.trainer import pipeline
 from fmrec.trainer.data import snapshots
+from fmrec.trainer.inputs import Inputs
 from tests.processes import fmrec
 
 ERASE = ["retrain", "--force", "--fresh", "--keep", "1"]
@@ -62,5 +62,5 @@ def test_an_unchanged_retrain_reads_no_events_and_a_published_one_compacts(site,
     assert site.retrain().outcome == "published"
     assert compacted == [name]
     monkeypatch.setattr(Database, "pages", disk_full)
-    monkeypatch.setattr(pipeline.Job, "of", disk_full)
+    monkeypatch.setattr(Inputs, "of", disk_full)
     assert site.retrain().outcome == "unchanged"

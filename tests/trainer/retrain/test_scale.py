@@ -6,8 +6,8 @@ import pytest
 from fmrec import FmrecError
 from fmrec.data.changes import Change
 from fmrec.data.feedback import Scale
-from fmrec.trainer import pipeline
 from fmrec.trainer.data import dataset, snapshots, summary
+from fmrec.trainer.inputs import Inputs, describe_source
 from fmrec.trainer.options import Options
 from tests import planted
 from tests.processes import fmrec
@@ -97,7 +97,7 @@ def test_posted_ratings_set_the_scale_of_an_empty_source(site, given, ratings, s
     name = site.train().dataset
     site.post(*[Change("event", "ada", str(item), each) for item, each in enumerate(ratings)])
     options = Options(scale=given)
-    source = pipeline.describe_source("ratings.csv", options)
-    job = pipeline.Job.of(dataset.empty(options), options, source, name, site.event_log)
-    assert job.data.scale == scale
-    assert len(job.data.events) == len(ratings)
+    source = describe_source("ratings.csv", options)
+    inputs = Inputs.of(dataset.empty(options), options, source, name, site.event_log)
+    assert inputs.data.scale == scale
+    assert len(inputs.data.events) == len(ratings)
