@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from fmrec.data.ids import GUEST_PREFIX
 from fmrec.data.times import DAY
 from tests.planted import START
 
@@ -11,6 +12,10 @@ ITEMS = 160
 VISITS = 8
 # Each of these goes in the same order as its partner.
 PARTNERS = {str(item): str(item + 1) for item in range(120, ITEMS, 2)}
+
+
+def guest_id(order_id):
+    return GUEST_PREFIX + order_id
 
 
 def _aisle(customer):

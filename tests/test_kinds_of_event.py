@@ -12,7 +12,6 @@ from fmrec import Recommender
 from fmrec.app.config import Config
 from fmrec.app.main import create_app
 from fmrec.data.changes import Change
-from fmrec.data.ids import guest_id
 from fmrec.reading.events import Labelled
 from fmrec.reading.options import ReadOptions
 from fmrec.store.event_log import EventLog
@@ -20,6 +19,7 @@ from fmrec.store.models import ModelStore
 from fmrec.trainer.data import dataset, snapshots, stored
 from fmrec.trainer.ranking.training_set import TrainingSet
 from tests.app.in_process import client_of
+from tests.shops import guest_id
 from tests.test_served_is_trained import SOURCE, START, Project
 
 CLICKS = SOURCE.drop("mood", "rating")

@@ -7,9 +7,9 @@ import polars as pl
 import pytest
 
 from fmrec import FmrecError, Recommender
-from fmrec.data.ids import guest_id
 from tests.app.calls import history, item_ids, listed
 from tests.processes import fmrec, server
+from tests.shops import guest_id
 from trainer import train
 
 NOW = int(time.time())

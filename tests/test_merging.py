@@ -7,13 +7,14 @@ import pytest
 
 from fmrec import Recommender
 from fmrec.data.changes import Change
-from fmrec.data.ids import guest_id
 from fmrec.store.event_log import EventLog
 from fmrec.store.models import ModelStore
 from fmrec.trainer.data import snapshots
 from fmrec.trainer.retrain import job
 from tests.app.calls import history, listed, rate, served_version
 from tests.processes import server, until
+from tests.shops import guest_id
+from tests.store.changes import read
 from tests.test_served_is_trained import SOURCE, START, Project
 from trainer import train
 
@@ -70,7 +71,7 @@ def test_a_login_holds_in_every_worker_and_version_until_the_user_is_deleted(
         live = Recommender.load(tmp_path / "models", database=database)
         assert "1" in live.deleted_user_ids()
         assert "1" not in snapshots.load(store, live.dataset).users.ids
-        assert [each.item_id for each in log.read(live.dataset) if each.kind == "event"] == ["2"]
+        assert [each.item_id for each in read(log, live.dataset) if each.kind == "event"] == ["2"]
 
         for body in ({"from": "bob"}, {"from": guest_id("1")}, {"from": ""}, {}):
             refusal = api.post("/users/bob/merge", json=body)

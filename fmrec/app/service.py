@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from typing import Any
 
 from starlette.concurrency import run_in_threadpool
 from threadpoolctl import threadpool_limits
@@ -19,6 +18,7 @@ from fmrec.recommender import Recommender
 from fmrec.serving.state import POLL_SECONDS
 from fmrec.store.event_log import EventLog
 from fmrec.store.models import ModelStore
+from fmrec.store.retrains import RetrainStatus
 
 _SYNC_SECONDS = POLL_SECONDS * 1.01  # just late enough that each sync is due
 _BUCKET_POLL_SECONDS = 2  # each read of a bucket is billed
@@ -83,7 +83,7 @@ class Service:
         self._refused_version: str | None = None
         self._first_refusal: str | None = None
         self._polls = 0
-        self._retrain_status: dict[str, Any] = {}
+        self._retrain_status = RetrainStatus()
 
     def recommender(self) -> Recommender:
         """Call once a request, so that the whole request uses one version."""
@@ -137,11 +137,11 @@ class Service:
                 with self._noting_failure("trending"):
                     state.trending.catch_up()
 
-    def retrain_status(self) -> dict[str, Any]:
+    def retrain_status(self) -> RetrainStatus:
         """What the retrain job last wrote; as last read, while the storage is out of reach."""
         if "storage" not in self.problems:
             with suppress(OSError):
-                self._retrain_status = self.store.status()
+                self._retrain_status = self.store.retrains.status()
         return self._retrain_status
 
     def load_first_model(self) -> None:

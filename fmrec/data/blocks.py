@@ -1,22 +1,17 @@
 """Users' changes as columns. The database stores them so, and workers and the trainer read them."""
 
-from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
-from zlib import crc32
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from fmrec.arrays import Bools, Ints, ranges
+from fmrec.arrays import Bools, Ints
 from fmrec.data.history import History
 from fmrec.data.ids import UNKNOWN, Texts
-
-PARTS = 64  # Users are dealt into these by their hash. Stored blocks depend on it.
-_HASH_SHIFT = 32  # A key of `BlockIndex` has the hash in its upper half.
 
 NumbersOf = Callable[[list[str]], Ints]  # gives a number for each of some texts
 
@@ -42,7 +37,7 @@ class Block:
         order = np.argsort(columns["user_id"], kind="stable")
         return Block(
             columns={name: _narrowed(column)[order] for name, column in columns.items()},
-            texts={name: _as_texts(distinct) for name, distinct in values.items()},
+            texts={name: _narrowed_texts(Texts.of(each)) for name, each in values.items()},
         )
 
     def __len__(self) -> int:
@@ -59,7 +54,7 @@ class Block:
         for name, values in self.texts.items():
             used, positions = np.unique(columns[name], return_inverse=True)
             columns[name] = _narrowed(positions)
-            texts[name] = _as_texts([values[position] for position in used.tolist()])
+            texts[name] = _narrowed_texts(Texts.of([values[each] for each in used.tolist()]))
         return Block(columns, texts)
 
     def after(self, seq: int) -> "Block":
@@ -116,7 +111,8 @@ class Block:
         columns = {}
         for name, (dtype, data) in stored["columns"].items():
             columns[name] = np.frombuffer(data, dtype)
-        return Block(columns, {name: _split(data) for name, data in stored["texts"].items()})
+        texts = {name: _narrowed_texts(Texts.split(data)) for name, data in stored["texts"].items()}
+        return Block(columns, texts)
 
 
 def joined(blocks: Sequence[Block]) -> Block:
@@ -151,100 +147,6 @@ def completed(known: Ints, values: Sequence[str], numbers: dict[str, int], first
     return known
 
 
-def hashes(ids: Texts) -> Ints:
-    """Each id's `hashed`: (ids,)."""
-    encoded = ids.data.tobytes().split(b"\0")[:-1]
-    return np.fromiter(map(crc32, encoded), np.uint64, len(encoded))
-
-
-def hashed(id_: str) -> int:
-    return crc32(id_.encode(errors="replace"))
-
-
-@dataclass(frozen=True)
-class BlockIndex:
-    """Blocks, oldest first, and where to find each user in them.
-
-    The blocks' users are counted end to end, and `firsts` has the count before each block.
-    keys: (users of all blocks,), each one's hash followed by the bits of that count, sorted.
-    """
-
-    blocks: tuple[Block, ...] = ()
-    firsts: tuple[int, ...] = ()
-    keys: Ints = field(default_factory=lambda: np.zeros(0, np.uint64))
-
-    @cached_property
-    def last_seq(self) -> int:
-        return max((block.last_seq for block in self.blocks), default=0)
-
-    def followed_by(self, later: Sequence[Block]) -> "BlockIndex":
-        first = len(self.keys)
-        added = sum(len(block.texts["user_id"]) for block in later)
-        keys = np.pad(self.keys, (0, added))
-        firsts = list(self.firsts)
-        for block in later:
-            users = block.texts["user_id"]
-            stop = first + len(users)
-            counts = np.arange(first, stop, dtype=np.uint64)
-            keys[first:stop] = hashes(users) << _HASH_SHIFT | counts
-            firsts.append(first)
-            first = stop
-        keys[len(self.keys) :].sort()
-        keys.sort(kind="stable")  # This kind merges two sorted runs in one pass.
-        return BlockIndex((*self.blocks, *later), tuple(firsts), keys)
-
-    def find(self, user_id: str) -> list[tuple[Block, slice]]:
-        """The user's rows in each block that has any, oldest first."""
-        keys = self.keys.data
-        user_hash = hashed(user_id)
-        first_key = user_hash << _HASH_SHIFT
-        at = bisect_left(keys, first_key)
-        found = []
-        while at < len(keys) and keys[at] >> _HASH_SHIFT == user_hash:
-            count = keys[at] - first_key
-            position = bisect_right(self.firsts, count) - 1
-            block = self.blocks[position]
-            user = count - self.firsts[position]
-            if block.texts["user_id"][user] == user_id:
-                users = block.columns["user_id"].data
-                found.append((block, slice(bisect_left(users, user), bisect_right(users, user))))
-            at += 1
-        return found
-
-    def may_have(self, user_ids: Sequence[str]) -> Bools:
-        """Whether each user's hash is here: (user_ids,)."""
-        starts, stops = self._stretches(user_ids)
-        return np.asarray(starts < stops)
-
-    def may_hold(self, user_ids: Sequence[str]) -> list[Block]:
-        """The blocks that have any of these users' hashes, oldest first."""
-        counts = self.keys[ranges(*self._stretches(user_ids))].astype(np.uint32)
-        positions = np.unique(np.searchsorted(self.firsts, counts, "right") - 1)
-        return [self.blocks[position] for position in positions.tolist()]
-
-    def in_parts(self, after: int) -> Iterator[list[str]]:
-        """For each part, its users who have rows after a `seq`. An id may come more than once."""
-        parts = np.empty(len(self.keys), np.uint8)
-        parts[self.keys.astype(np.uint32)] = (self.keys >> _HASH_SHIFT) % PARTS
-        members: list[list[tuple[Block, Ints]]] = [[] for _ in range(PARTS)]
-        for block, first in zip(self.blocks, self.firsts, strict=True):
-            if block.last_seq > after:
-                users = np.unique(block.columns["user_id"][block.columns["seq"] > after])
-                own_parts = parts[first:][users]
-                for part in np.unique(own_parts).tolist():
-                    members[part].append((block, users[own_parts == part]))
-        for of_part in members:
-            yield [
-                block.texts["user_id"][user] for block, users in of_part for user in users.tolist()
-            ]
-
-    def _stretches(self, user_ids: Sequence[str]) -> tuple[Ints, Ints]:
-        """Where each user's hash starts and stops in `keys`. Both are (user_ids,)."""
-        lowest = np.fromiter(map(hashed, user_ids), np.uint64, len(user_ids)) << _HASH_SHIFT
-        highest = lowest | (1 << _HASH_SHIFT) - 1
-        return self.keys.searchsorted(lowest), self.keys.searchsorted(highest, "right")
-
-
 def _narrowed(column: NDArray[Any]) -> NDArray[Any]:
     """Whole numbers in an unsigned type of up to 32 bits, if they fit one."""
     if column.dtype.kind == "f" or column.min(initial=0) < 0:
@@ -253,11 +155,5 @@ def _narrowed(column: NDArray[Any]) -> NDArray[Any]:
     return column if narrowest == np.uint64 else column.astype(narrowest, copy=False)
 
 
-def _as_texts(values: Sequence[str]) -> Texts:
-    texts = Texts.of(values)
+def _narrowed_texts(texts: Texts) -> Texts:
     return Texts(texts.data, _narrowed(texts.starts))
-
-
-def _split(encoded: bytes) -> Texts:
-    data = np.frombuffer(encoded, np.uint8)
-    return Texts(data, _narrowed(np.append(0, np.flatnonzero(data == 0) + 1)))

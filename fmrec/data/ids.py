@@ -41,7 +41,12 @@ class Texts:
     @staticmethod
     def of(texts: Iterable[str]) -> "Texts":
         joined = "".join([text.replace("\0", "") + "\0" for text in texts])
-        data = np.frombuffer(joined.encode(), np.uint8)
+        return Texts.split(joined.encode())
+
+    @staticmethod
+    def split(encoded: bytes) -> "Texts":
+        """From the bytes of `data` alone."""
+        data = np.frombuffer(encoded, np.uint8)
         return Texts(data, np.append(0, np.flatnonzero(data == 0) + 1))
 
     def __len__(self) -> int:
@@ -130,11 +135,6 @@ def is_storable(id_: str) -> bool:
     return 0 < len(id_) <= MAX_ID_LENGTH and not _UNPRINTABLE.search(id_)
 
 
-def guest_id(order_id: str) -> str:
-    """The id of the one-visit user who placed an order without an account."""
-    return GUEST_PREFIX + order_id
-
-
 def is_guest(user_id: str) -> bool:
-    """Whether `guest_id` made this id."""
+    """Whether this is the one-visit user who placed an order without an account."""
     return user_id.startswith(GUEST_PREFIX)

@@ -68,8 +68,7 @@ def squeezed(text: str) -> bytes:
 
 def all_squeezed(texts: Texts) -> Texts:
     """Each text `squeezed`, in one pass."""
-    data = np.frombuffer(squeezed(str(texts.data.data, "utf-8")), np.uint8)
-    return Texts(data, np.append(0, np.flatnonzero(data == 0) + 1))
+    return Texts.split(squeezed(str(texts.data.data, "utf-8")))
 
 
 def _plain(text: str) -> str:

@@ -52,7 +52,7 @@ class ChangedUsers:
         users = [owners]
         seqs = [np.zeros(len(rows), np.int64)]
         logs = []
-        for block in change_set.blocks_of(user_ids):
+        for block in change_set.of_users.blocks_of(user_ids):
             in_block = np.array([numbers[id_] for id_ in block.texts["user_id"].tolist()], np.int32)
             users.append(in_block[block.columns["user_id"]])
             seqs.append(block.columns["seq"].astype(np.int64))

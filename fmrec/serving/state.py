@@ -117,7 +117,7 @@ class OnlineState:
         item_log: list[Change] = []
         if not self.synced and self.model.items.hidden is None:
             # Hiding is no part of a format-1 model, so item changes are read from the start.
-            of_items = event_log.read(dataset, items_only=True)
+            of_items = event_log.item_changes(dataset)
             item_log = [each for each in of_items if each.seq <= cursor]
             changed_items = self._changes.apply(item_log)
         try:
@@ -181,10 +181,7 @@ class OnlineState:
 
     def kinds(self) -> set[str]:
         """The kinds of the trained events, and of those posted since."""
-        posted = [
-            block.texts["event"] for block in self._changes.blocks() if "event" in block.texts
-        ]
-        return set(self.model.feedback.kinds).union(*(each.tolist() for each in posted)) - {""}
+        return self._changes.event_kinds.union(self.model.feedback.kinds) - {""}
 
     @property
     def cursor(self) -> int:
@@ -315,7 +312,7 @@ class OnlineState:
         if kept.last_merge != last_merge:
             history = self._history_at_merge(user_id, last_merge, numbers_of, labels)
             seq = last_merge
-        changes, seq = self._changes.log_of(
+        changes, seq = self._changes.of_users.log_of(
             user_id, seq, numbers_of, labels.kind_numbers, labels.order_numbers
         )
         history = replay.replayed(history, changes)

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from fmrec.arrays import Bools, Ints
 from fmrec.data import blocks, replay
+from fmrec.data.block_index import PARTS, hashed, hashes
 from fmrec.data.blocks import Block
 from fmrec.data.history import DELETION, POSTED
 from fmrec.store import schema
@@ -20,7 +21,11 @@ from fmrec.store import schema
 _MOST_ROWS = 32_000
 _blocks = schema.blocks.c
 _log = schema.changes.c
-_IDS_AT_ONCE = 900  # An old SQLite takes 999 values in a statement.
+
+# Built once, since workers run it at every poll.
+_FRONTIER = sa.select(sa.func.coalesce(sa.func.max(_blocks.last_seq), 0)).where(
+    _blocks.dataset == sa.bindparam("dataset")
+)
 
 
 class Stretch(NamedTuple):
@@ -31,6 +36,11 @@ class Stretch(NamedTuple):
     end: int
 
 
+def frontier(connection: sa.Connection, dataset: str) -> int:
+    """Users' changes up to this `seq` are in blocks, and later ones are rows."""
+    return int(connection.execute(_FRONTIER, {"dataset": dataset}).scalar_one())
+
+
 def store(connection: sa.Connection, dataset: str, changes: Block) -> None:
     """Add the changes that come next in the log, each to its user's part."""
     sizes = sa.select(_blocks.part, _blocks.last_seq, _blocks.events + _blocks.deletions)
@@ -39,7 +49,7 @@ def store(connection: sa.Connection, dataset: str, changes: Block) -> None:
     for part, last_seq, rows in connection.execute(sizes):
         stored.setdefault(part, []).append((last_seq, rows))
 
-    parts = (blocks.hashes(changes.texts["user_id"]) % blocks.PARTS)[changes.columns["user_id"]]
+    parts = (hashes(changes.texts["user_id"]) % PARTS)[changes.columns["user_id"]]
     for part in np.unique(parts).tolist():
         added = changes.take(parts == part)
         merging = _to_merge(stored.get(part, []), len(added))
@@ -62,10 +72,9 @@ def _stretch_numbers(connection: sa.Connection, dataset: str, block: Block, amon
     numbers = {block.texts["user_id"][user]: user for user in np.unique(users[among]).tolist()}
     user_ids = list(numbers)
     begins = np.append(True, users[1:] != users[:-1])
-    for start in range(0, len(user_ids), _IDS_AT_ONCE):
-        merges = sa.select(_log.visitor_id, _log.seq).where(
-            _log.dataset == dataset, _log.visitor_id.in_(user_ids[start : start + _IDS_AT_ONCE])
-        )
+    for start in range(0, len(user_ids), schema.MOST_VALUES):
+        among_them = _log.visitor_id.in_(user_ids[start : start + schema.MOST_VALUES])
+        merges = sa.select(_log.visitor_id, _log.seq).where(_log.dataset == dataset, among_them)
         for visitor_id, seq in connection.execute(merges):
             first, stop = users.searchsorted([numbers[visitor_id], numbers[visitor_id] + 1])
             following = first + block.columns["seq"][first:stop].searchsorted(seq)
@@ -76,7 +85,7 @@ def _stretch_numbers(connection: sa.Connection, dataset: str, block: Block, amon
 
 def erase(connection: sa.Connection, dataset: str, stretch: Stretch, item_id: str | None) -> None:
     """Rewrite the blocks without a stretch's events and removals, or without those of one item."""
-    part = blocks.hashed(stretch.user_id) % blocks.PARTS
+    part = hashed(stretch.user_id) % PARTS
     of_part = sa.select(_blocks.last_seq).where(_blocks.dataset == dataset, _blocks.part == part)
     for last_seq in connection.scalars(of_part.where(_blocks.last_seq > stretch.start)).all():
         data = _data(connection, dataset, last_seq)

@@ -21,7 +21,7 @@ _FIELDS = [_enrolled[name] for name in Enrolment._fields]
 
 # Both databases spell it so. It goes to the driver as text, with many rows at once, since SQLite's
 # would otherwise take the GIL from a busy worker's event loop for each row.
-_ROWS_AT_ONCE = 190  # An old SQLite takes 999 values in a statement.
+_ROWS_AT_ONCE = schema.MOST_VALUES // len(_enrolled)
 _UPSERT = f"""
     INSERT INTO {_table.name} (dataset, experiment, user_id, arm, listed)
     VALUES {{rows}}

@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property, partial
-from operator import attrgetter
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,7 +14,7 @@ from filelock import FileLock, Timeout
 
 from fmrec import configured
 from fmrec.data.change_set import ChangeSet
-from fmrec.data.changes import Change, Counts, LogEntry, Page, Shown, as_changes
+from fmrec.data.changes import Change, Counts, LogEntry, Page, Shown
 from fmrec.data.experiments import Experiment
 from fmrec.errors import FmrecError, Unavailable
 from fmrec.store import DEFAULT_DATABASE
@@ -88,16 +87,9 @@ class EventLog:
             change_set.apply_page(page)
         return change_set
 
-    def read(self, dataset: str, after: int = 0, items_only: bool = False) -> Iterator[Change]:
-        """The changes after a `seq`, one by one and in order. For many events, this is slow."""
-        if self.is_missing():
-            return
-        if items_only:
-            yield from self.database.rows(dataset, after, ["item"])
-            return
-        for page in self.pages(dataset, after):
-            unpacked = [change for block in page.blocks for change in as_changes(block)]
-            yield from sorted([*unpacked, *page.changes], key=attrgetter("seq"))
+    def item_changes(self, dataset: str) -> list[Change]:
+        """All of them, in order."""
+        return [] if self.is_missing() else list(self.database.uncompacted(dataset, 0, ["item"]))
 
     def impressions(self, dataset: str, after: int, most: int) -> list[Shown]:
         """The newest `most` rows of impressions after a `seq`, oldest first."""

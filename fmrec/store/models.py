@@ -1,4 +1,4 @@
-"""The model versions, which of them is live, and how retraining last went."""
+"""The model versions, and which of them is live."""
 
 import os
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -14,16 +14,16 @@ from fmrec import configured
 from fmrec.errors import FmrecError, Unavailable
 from fmrec.model.metadata import Metadata
 from fmrec.model.model import Model
-from fmrec.store import artifact, schedulers
+from fmrec.store import artifact
 from fmrec.store.folder import Folder
 from fmrec.store.relocation import relocated
+from fmrec.store.retrains import Retrains
 from fmrec.store.storage import VERSION, Storage
 
 if TYPE_CHECKING:
     from fmrec.store.bucket import Bucket
 
 _POINTER_FILE = "live.json"
-_STATUS_FILE = "retrain.json"
 _TOKENS_FILE = "datasets.json"
 
 
@@ -57,6 +57,7 @@ class ModelStore:
             self.storage = Folder(Path(name))
             self.folder = os.path.realpath(name)
         self.location = self.folder or str(self.storage)
+        self.retrains = Retrains(self.storage)
 
     # Reading
 
@@ -237,34 +238,6 @@ class ModelStore:
         self.storage.update(_POINTER_FILE, rewrite)
         return attempts[-1]
 
-    # The retrain job's status
-
-    def status(self) -> dict[str, Any]:
-        """What has been noted: `last_retrain`, `schedulers`, and a count of `outcomes`."""
-        return _parse_status(self.storage.read(_STATUS_FILE))
-
-    def note_scheduler(self, scheduler: str, lease: schedulers.Lease | None) -> None:
-        """Renew a scheduler's lease, or with None give it up."""
-        self._update_status(lambda status: schedulers.with_lease(status, scheduler, lease))
-
-    def note_retrain(self, outcome: str, reason: str) -> None:
-        """Record a retrain that has just ended, and count its outcome."""
-        finished_at = datetime.now(UTC).isoformat(timespec="seconds")
-        last = {"outcome": outcome, "reason": reason, "finished_at": finished_at}
-
-        def counted(status: dict[str, Any]) -> dict[str, Any]:
-            outcomes = status.get("outcomes", {})
-            outcomes[outcome] = outcomes.get(outcome, 0) + 1
-            return status | {"last_retrain": last, "outcomes": outcomes}
-
-        self._update_status(counted)
-
-    def _update_status(self, change: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
-        def rewrite(content: bytes | None) -> bytes:
-            return msgspec.json.encode(change(_parse_status(content)))
-
-        self.storage.update(_STATUS_FILE, rewrite)
-
     # A bucket's cache
 
     def serving(self, version: str) -> None:
@@ -334,11 +307,3 @@ def _displaced(old: Pointer | None, version: str) -> str | None:
     if old is None:
         return None
     return old.previous if old.version == version else old.version
-
-
-def _parse_status(content: bytes | None) -> dict[str, Any]:
-    """Empty if the file is missing or damaged."""
-    try:
-        return msgspec.json.decode(content or b"", type=dict[str, Any])
-    except (msgspec.DecodeError, UnicodeDecodeError):
-        return {}

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
@@ -57,14 +56,9 @@ class Registry:
 
     def register(self, name: str, token: str) -> str:
         """Add the data set if it is new. Returns its token, which is `token` unless it had one."""
-        from sqlalchemy.dialects import postgresql, sqlite  # Slow to import, and seldom needed.
-
-        dialect = sqlite if self._connections.file else postgresql
-        now = datetime.now(UTC).isoformat(timespec="seconds")
-        new_row = dialect.insert(_table).values(name=name, head=0, created_at=now)
         without_token = _table.update().where(_table.c.name == name, _table.c.token.is_(None))
         with self._connections.writing() as connection:
-            connection.execute(new_row.on_conflict_do_nothing())
+            _add_if_new(connection, name)
             connection.execute(without_token.values(token=token))
             return str(connection.scalar(_TOKEN, {"name": name}))
 
@@ -96,6 +90,23 @@ def require_token(connection: sa.Connection, name: str, token: str) -> None:
     """Call within a write's transaction, so that no write reaches another database."""
     if connection.scalar(_TOKEN, {"name": name}) != token:
         raise WrongDatabase(f"the database no longer holds data set {name}, so nothing was stored")
+
+
+def lock_head(connection: sa.Connection, name: str) -> int:
+    """The data set's last `seq`. Other writers wait from now until the transaction ends."""
+    query = sa.select(_table.c.head).where(_table.c.name == name).with_for_update()
+    head = connection.scalar(query)
+    if head is None:
+        _add_if_new(connection, name)
+        head = connection.execute(query).scalar_one()
+    return int(head)
+
+
+def _add_if_new(connection: sa.Connection, name: str) -> None:
+    from sqlalchemy.dialects import postgresql, sqlite  # Slow to import, and seldom needed.
+
+    dialect = sqlite if connection.dialect.name == "sqlite" else postgresql
+    connection.execute(dialect.insert(_table).values(name=name, head=0).on_conflict_do_nothing())
 
 
 def _column_names(connection: sa.Connection) -> set[str]:

@@ -7,6 +7,8 @@ import sqlalchemy as sa
 
 from fmrec.errors import FmrecError
 
+MOST_VALUES = 900  # in one statement; an old SQLite takes 999
+
 _TABLES = sa.MetaData()
 # A row for each migration that has run.
 formats = sa.Table(
@@ -21,7 +23,6 @@ datasets = sa.Table(
     sa.Column("token", sa.Text),
     sa.Column("source", sa.Text),
     sa.Column("store", sa.Text),
-    sa.Column("created_at", sa.Text),
 )
 # The logs, a `Change` a row. `extras` holds the fields that have no column, so that one more
 # needs no migration.
@@ -101,11 +102,12 @@ enrolments = sa.Table(
 # bring a deleted one back.
 receipts = sa.Table("fmrec_receipts", _TABLES, sa.Column("digest", sa.Text, primary_key=True))
 
+DATA_TABLES = [table for table in _TABLES.sorted_tables if table is not formats]
+
 _ADDED_IN_FORMAT_2 = (
     datasets.c.token,
     datasets.c.source,
     datasets.c.store,
-    datasets.c.created_at,
     changes.c.extras,
     changes.c.visitor_id,
 )

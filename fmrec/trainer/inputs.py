@@ -72,7 +72,7 @@ class Inputs:
         origin = data.origin
         changes: list[Change] = []
         if event_log and change_set.items:
-            changes = list(event_log.read(name, items_only=True))
+            changes = event_log.item_changes(name)
             change_set.items, origin = item_changes.settled(changes, change_set.cursor, data, last)
         origin = replace(origin, first_seen=arrivals.to_remember(data, last))
         source_data = replace(stored.without_deleted(data, change_set), origin=origin)

@@ -23,13 +23,14 @@ def numbers_of(item_ids):
 
 
 def changes_of(change_set, users):
-    changes = [change for block in change_set.blocks_of(users) for change in as_changes(block)]
+    found = change_set.of_users.blocks_of(users)
+    changes = [change for block in found for change in as_changes(block)]
     return sorted(changes, key=lambda change: change.seq)
 
 
 @settings(max_examples=100)
 @given(batches=st.lists(st.tuples(BATCHES, st.booleans()), max_size=6), after=st.integers(0, 10))
-@patch("fmrec.data.change_set._TAIL_ROWS", 5)
+@patch("fmrec.data.user_changes._TAIL_ROWS", 5)
 def test_a_change_set_holds_the_same_from_rows_or_blocks(batches, after):
     change_set = ChangeSet()
     log = []
@@ -47,12 +48,12 @@ def test_a_change_set_holds_the_same_from_rows_or_blocks(batches, after):
             assert change_set.last_seq(user) == (own[-1].seq if own else None)
             later = [change for change in own if change.seq > after]
             expected = as_log(later, numbers_of([change.item_id for change in later]))
-            found, _ = change_set.log_of(user, after, numbers_of)
+            found, _ = change_set.of_users.log_of(user, after, numbers_of)
             assert found.items.tolist() == expected.items.tolist()
             assert found.flags.tolist() == expected.flags.tolist()
-        with patch("fmrec.data.change_set._MOST_LOOKED_UP", 1):
+        with patch("fmrec.data.user_changes._MOST_LOOKED_UP", 1):
             assert changes_of(change_set, USERS[1:]) == [one for one in log if one.user_id != "é"]
-        with patch("fmrec.data.change_set._MOST_ROWS_AT_ONCE", 4):
+        with patch("fmrec.data.user_changes._MOST_ROWS_AT_ONCE", 4):
             groups = list(change_set.changed_users(after, len(log)))
         in_groups = [user for group in groups for user in set(group)]
         assert sorted(in_groups) == sorted({change.user_id for change in log[after:]})

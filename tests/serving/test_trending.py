@@ -47,9 +47,9 @@ def model():
 @pytest.fixture(scope="module")
 def small_steps():
     with (
-        patch("fmrec.data.change_set._TAIL_ROWS", 5),
-        patch("fmrec.data.change_set._MOST_ROWS_AT_ONCE", 5),
-        patch("fmrec.data.change_set._MOST_LOOKED_UP", 1),
+        patch("fmrec.data.user_changes._TAIL_ROWS", 5),
+        patch("fmrec.data.user_changes._MOST_ROWS_AT_ONCE", 5),
+        patch("fmrec.data.user_changes._MOST_LOOKED_UP", 1),
         patch("fmrec.serving.windows._ROWS_AT_ONCE", 4),
     ):
         yield

@@ -14,6 +14,7 @@ from fmrec.store.connections import Connections
 from fmrec.store.event_log import EventLog
 from tests.processes import server, until
 from tests.servers import free_ports
+from tests.store.changes import read, unnumbered
 
 EVENT = Change("event", "東é", "1", details={"mood": "東"})
 
@@ -26,7 +27,7 @@ def run(url, statement):
 
 def stored(database):
     with closing(EventLog(database)) as event_log:
-        return [change._replace(seq=0) for change in event_log.read("d")]
+        return unnumbered(read(event_log))
 
 
 def store(database, count=1):

@@ -51,12 +51,21 @@ def test_racing_updates_all_count_and_one_successor_wins(store, location, recomm
     def race(number):
         own = ModelStore(location)
         for _ in range(5):
-            own.note_retrain("failed", "")
+            own.retrains.note("failed", "")
         return own.succeed(Pointer(first), f"{first[:-1]}{number}x")
 
     with ThreadPoolExecutor() as pool:
         assert list(pool.map(race, range(4))).count(True) == 1
-    assert store.status()["outcomes"] == {"failed": 20}
+    assert store.retrains.status().outcomes == {"failed": 20}
+
+
+@pytest.mark.parametrize("content", [b'{"outc', b'{"outcomes": 3}', b'{"schedulers": {"a": {}}}'])
+def test_a_damaged_retrain_status_starts_afresh(tmp_path, content):
+    (tmp_path / "retrain.json").write_bytes(content)
+    retrains = ModelStore(tmp_path).retrains
+    assert retrains.status().next_retrain() is None
+    retrains.note("failed", "")
+    assert retrains.status().outcomes == {"failed": 1}
 
 
 def test_a_write_that_breaks_off_shows_no_version_and_is_cleared_later(

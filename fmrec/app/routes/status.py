@@ -14,7 +14,6 @@ from fmrec.app.service import Service
 from fmrec.errors import FmrecError, Unavailable
 from fmrec.model.metadata import as_json
 from fmrec.reading.addresses import SAMPLE
-from fmrec.store import schedulers
 
 _RETRAIN_OUTCOMES = ("published", "unchanged", "pinned", "refused", "failed")
 
@@ -45,9 +44,9 @@ def read_model(service: RunningService, recommender: SyncedRecommender) -> Model
         "attributes": {name: each.kind for name, each in attribute_types.items()},
         "example": recommender.example(),
         "pinned": _pinned_version(service),
-        "last_retrain": _in_the_past_tense(retrains.get("last_retrain")),
-        "next_retrain": schedulers.next_retrain(retrains),
-        "retraining": schedulers.is_retraining(retrains),
+        "last_retrain": _in_the_past_tense(retrains.last_retrain),
+        "next_retrain": retrains.next_retrain(),
+        "retraining": retrains.is_retraining(),
         "experiment": running.experiment.name if running else None,
         "traffic": service.metrics.traffic(),
         "problems": list(service.problems.values()),
@@ -134,7 +133,7 @@ def _present_state(service: Service) -> Iterator[Metric]:
         )
 
     retrains = CounterMetricFamily("fmrec_retrains", "Retrains by outcome", labels=["outcome"])
-    counts = service.retrain_status().get("outcomes", {})
+    counts = service.retrain_status().outcomes
     for outcome in _RETRAIN_OUTCOMES:
         retrains.add_metric([outcome], counts.get(outcome, 0))
     yield retrains

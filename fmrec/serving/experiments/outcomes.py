@@ -101,7 +101,7 @@ def _standing(
     logs = []
     user_columns = [np.zeros(0, np.int32)]
     seq_columns = [np.zeros(0, np.int64)]
-    for block in changes.blocks():
+    for block in changes.of_users.blocks():
         own_numbers = [numbers.get(id_, UNKNOWN) for id_ in block.texts["user_id"].tolist()]
         users = np.array(own_numbers, np.int32)[block.columns["user_id"]]
         seqs = block.columns["seq"].astype(np.int64)

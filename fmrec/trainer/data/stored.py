@@ -39,7 +39,7 @@ def without_deleted(data: Dataset, change_set: ChangeSet) -> Dataset:
 
 def with_added(data: Dataset, change_set: ChangeSet) -> Dataset:
     """With the posted events and the item changes."""
-    changes, account = rating_scale.posted_on_scale(change_set.blocks(), data.account)
+    changes, account = rating_scale.posted_on_scale(change_set.of_users.blocks(), data.account)
     posted = sum(int(np.count_nonzero(block.flagged(POSTED))) for block in changes)
     changes_events = posted > 0 or len(change_set.merges) > 0
     if not changes_events and not change_set.items:

@@ -69,7 +69,7 @@ def run(
     finally:
         if outcome.outcome != "busy":
             with suppress(OSError):  # A full disk is the likely cause of both failures.
-                store.note_retrain(outcome.outcome, outcome.reason)
+                store.retrains.note(outcome.outcome, outcome.reason)
     return outcome
 
 

@@ -19,7 +19,7 @@ from cronsim import CronSim, CronSimError
 from fmrec.errors import FmrecError
 from fmrec.progress import log
 from fmrec.store.models import ModelStore
-from fmrec.store.schedulers import Lease
+from fmrec.store.retrains import Lease
 from fmrec.trainer.retrain.early import EarlyRetrains
 
 OFF = "off"  # the schedule with no times
@@ -95,7 +95,7 @@ class Schedule:
                     self._retrain()
         finally:
             with suppress(OSError):
-                self._store.note_scheduler(self._name, None)
+                self._store.retrains.set_lease(self._name, None)
 
     def _next_time(self) -> float:
         return following(self._expression, time.time())
@@ -125,7 +125,7 @@ class Schedule:
             signal = -process.returncode
             log.warning("The retrain was killed by signal %s, perhaps for want of memory", signal)
             with suppress(OSError):
-                self._store.note_retrain("failed", f"it was killed by signal {signal}")
+                self._store.retrains.note("failed", f"it was killed by signal {signal}")
 
     def _renew_lease(self, due: float, retraining: bool) -> None:
         """Unless that was done lately."""
@@ -139,4 +139,4 @@ class Schedule:
             until=now + _RENEWALS_A_LEASE * self._renewal_seconds,
         )
         with suppress(OSError):
-            self._store.note_scheduler(self._name, lease)
+            self._store.retrains.set_lease(self._name, lease)

@@ -12,7 +12,7 @@ import httpx
 from playwright.sync_api import expect
 
 from fmrec.store.models import ModelStore
-from fmrec.store.schedulers import Lease
+from fmrec.store.retrains import Lease
 from tests.app.console.pages import check_accessible, expect_list, tile, visit
 from tests.conftest import missing
 from tests.processes import server, until
@@ -48,11 +48,11 @@ def test_the_model_view_follows_a_rollback_a_pin_and_a_damaged_version(page, pro
     store = ModelStore(project / "models")
     first = store.live().version
     second = publish_a_copy(store)
-    store.note_retrain("published", f"{second} is live")
+    store.retrains.note("published", f"{second} is live")
     lease = Lease(
         next_retrain="2099-01-01T03:00:00+00:00", retraining=False, until=time.time() + 600
     )
-    store.note_scheduler("one", lease)
+    store.retrains.set_lease("one", lease)
 
     with server("serve", cwd=project) as api:
         visit(page, api, "#model")
@@ -69,7 +69,7 @@ def test_the_model_view_follows_a_rollback_a_pin_and_a_damaged_version(page, pro
         damaged = store.add(store.load(first))
         next((project / "models" / damaged).glob("*.npy")).write_bytes(b"damaged")
         store.publish(damaged)
-        store.note_scheduler("one", lease | {"until": time.time() + 1})  # as if it were then killed
+        store.retrains.set_lease("one", lease | {"until": time.time() + 1})  # as if then killed
         expect(page.get_by_role("alert")).to_contain_text(damaged)
         expect(version_row(page, damaged).locator(".badge")).to_have_text("not loaded")
         expect(version_row(page, first).locator(".badge")).to_have_text("live")

@@ -1,8 +1,9 @@
 import pytest
 
-from fmrec.data.ids import guest_id, is_guest
+from fmrec.data.ids import is_guest
 from tests.reading.orders.exports import case, export, labels
 from tests.reading.tables import text
+from tests.shops import guest_id
 
 
 def test_woocommerces_customer_0_is_a_guest_for_each_order():

@@ -27,7 +27,7 @@ def assert_refused(site, reason, **options):
     assert outcome.outcome == "refused"
     assert reason in outcome.reason
     assert site.store.versions() == [live]
-    assert site.store.status()["last_retrain"]["reason"] == outcome.reason
+    assert site.store.retrains.status().last_retrain["reason"] == outcome.reason
 
 
 @pytest.mark.parametrize(("spoil", "reason"), SPOILED.values(), ids=list(SPOILED))

@@ -10,7 +10,6 @@ from datetime import datetime
 import pytest
 
 from fmrec import FmrecError
-from fmrec.store import schedulers
 from fmrec.store.models import ModelStore
 from fmrec.trainer.retrain import schedule
 from tests.compose import services
@@ -46,7 +45,7 @@ def test_up_retrains_on_its_schedule_in_a_low_priority_process(site):
         assert model["data"]["stored"] == 1
         assert model["next_retrain"]
         assert 'fmrec_retrains_total{outcome="published"} 1.0' in api.get("/metrics").text
-    assert schedulers.next_retrain(site.store.status()) is None
+    assert site.store.retrains.status().next_retrain() is None
 
 
 @contextmanager
@@ -69,7 +68,7 @@ def test_the_next_retrain_is_the_earliest_of_the_running_schedulers(tmp_path):
     sooner, later = sorted(times, key=times.get)
 
     def announced():
-        moment = schedulers.next_retrain(store.status())
+        moment = store.retrains.status().next_retrain()
         return moment and datetime.fromisoformat(moment).timestamp()
 
     with scheduler(store, later):
@@ -83,12 +82,13 @@ def test_the_next_retrain_is_the_earliest_of_the_running_schedulers(tmp_path):
 def test_a_killed_schedulers_promise_lapses(tmp_path, monkeypatch):
     store = ModelStore(tmp_path)
     with scheduler(store, "0 0 1 1 *"):
-        first = until(store.status)
-        left_behind = until(lambda: store.status() != first and store.status())  # It is renewed.
-    assert schedulers.next_retrain(left_behind)
+        status = store.retrains.status
+        first = until(lambda: status().schedulers)
+        left_behind = until(lambda: status().schedulers != first and status())  # It is renewed.
+    assert left_behind.next_retrain()
     later = time.time() + 16
     monkeypatch.setattr(time, "time", lambda: later)
-    assert schedulers.next_retrain(left_behind) is None
+    assert left_behind.next_retrain() is None
 
 
 @pytest.fixture
