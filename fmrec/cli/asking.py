@@ -27,7 +27,7 @@ def predict(pairs: str, models: str, database: str, std: bool, **given: Any) -> 
 @click.command()
 @click.argument("users", nargs=-1, metavar="[USER]...")
 @click.option("--all", "everyone", is_flag=True, help="For every user.")
-@settings.option("-n", "The length of each list.", default=10, type=click.IntRange(1))
+@options.length
 @click.option("--include-seen/--no-include-seen", default=None, help="[default: as the data shows]")
 @options.lists
 @click.option("--diversity", type=float, help="From 0, by score alone, to 1.")
@@ -61,7 +61,7 @@ def recommend(
 
 
 @click.command()
-@settings.option("-n", "The length of the list.", default=10, type=click.IntRange(1))
+@options.length
 @click.option("--days", type=float, help="The length of the window.  [default: 7]")
 @options.lists
 @options.stores

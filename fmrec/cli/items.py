@@ -4,10 +4,7 @@ from typing import Any
 
 import click
 
-from fmrec.cli import options, settings
-
-_length = settings.option("-n", "The length of the list.", default=10, type=click.IntRange(1))
-_filter = click.option("--filter", metavar="CONDITION", help="Keep items that meet it.")
+from fmrec.cli import options
 
 
 @click.command()
@@ -18,21 +15,22 @@ _filter = click.option("--filter", metavar="CONDITION", help="Keep items that me
     default="taste",
     help="Items like it, or those that go in the same order.",
 )
-@_length
-@_filter
+@options.length
+@options.lists
 @options.stores
-def similar(item: str, models: str, database: str, **given: Any) -> None:
+def similar(item: str, models: str, database: str, **list_options: Any) -> None:
     """List the items like ITEM, or those bought with it, as CSV."""
     from fmrec.cli import tables
     from fmrec.recommender import Recommender
 
+    given = options.passed(list_options)
     entries = Recommender.load(models, database=database).similar(item, **given)
-    tables.write([tables.ranked(entries, ["item_id", "score", "title"])])
+    tables.write([tables.entries([entries], given)])
 
 
 @click.command()
 @click.argument("item")
-@_length
+@options.length
 @options.stores
 def audience(item: str, n: int, models: str, database: str) -> None:
     """List the users who are likeliest to want ITEM, as CSV."""
@@ -45,8 +43,8 @@ def audience(item: str, n: int, models: str, database: str) -> None:
 
 @click.command()
 @click.argument("text")
-@_length
-@_filter
+@options.length
+@options.condition
 @options.stores
 def search(text: str, models: str, database: str, **given: Any) -> None:
     """Find items by title, or by part of an id, as CSV."""

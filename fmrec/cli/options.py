@@ -182,8 +182,12 @@ def for_training(given: Mapping[str, Any]) -> dict[str, Any]:
     return keywords
 
 
+length = option("-n", "The length of a list.", default=10, type=click.IntRange(1))
+condition = click.option(
+    "--filter", metavar="CONDITION", help="Keep items that meet it: 'price < 20'."
+)
 lists = together(
-    click.option("--filter", metavar="CONDITION", help="Keep items that meet it: 'price < 20'."),
+    condition,
     click.option("--promote", metavar="CONDITION", help="Give some slots to items that meet it."),
     click.option("--promote-share", type=float, help="Their share of the slots.  [default: 0.25]"),
     click.option("--fields", metavar="NAME", multiple=True, help="Add a column. May be repeated."),

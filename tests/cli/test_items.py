@@ -16,6 +16,15 @@ def test_similar_gives_what_python_does(project, recommender):
     assert [row["rank"] for row in found] == list(map(str, range(1, 11)))
 
 
+def test_similar_takes_the_options_of_every_list(project, recommender):
+    drama = "genres = 'Drama'"
+    found = rows("similar", 1, "--promote", drama, "--fields", "genres", "--offset", 2, cwd=project)
+    expected = recommender.similar(1, promote=drama, offset=2)
+    assert [row["item_id"] for row in found] == [entry["item_id"] for entry in expected]
+    assert list(found[0]) == ["rank", "item_id", "score", "title", "promoted", "genres"]
+    assert found[0]["rank"] == "3"
+
+
 def test_a_title_stays_text_and_no_match_gives_a_header(project):
     [found] = rows("search", "cmd", cwd=project)
     assert found == {"rank": "1", "item_id": "3", "title": "'=cmd|<b>x</b> (2001)"}
