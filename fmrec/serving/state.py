@@ -4,54 +4,28 @@ import math
 import threading
 import time
 from collections.abc import Sequence
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from fmrec.arrays import Ints
-from fmrec.data import replay
-from fmrec.data.blocks import NumbersOf, completed
 from fmrec.data.change_set import ChangeSet, ItemFields
 from fmrec.data.changes import Change
-from fmrec.data.feedback import as_written
-from fmrec.data.history import History
 from fmrec.data.ids import UNKNOWN, is_guest
 from fmrec.data.query import Query
-from fmrec.data.times import NO_TIME
 from fmrec.errors import FmrecError, Unavailable
 from fmrec.model.model import Model
 from fmrec.progress import log
 from fmrec.serving.audience import Audience
-from fmrec.serving.catalogue import LiveCatalogue, Stamp
-from fmrec.serving.changed_users import ChangedUsers
+from fmrec.serving.catalogue import LiveCatalogue
 from fmrec.serving.experiments.running import Running
-from fmrec.serving.labels import Labels
+from fmrec.serving.replays import Replays
 from fmrec.serving.rotation import MOST_PAGES, NOTHING_SINKS, Rotation, Sinking
 from fmrec.serving.trending import Trending
 from fmrec.store.event_log import EventLog
 
 POLL_SECONDS = 0.25
 _RETRY_SECONDS = 10  # for an experiment's version that did not load
-_QUERIES_KEPT = 20_000
-_LACKING = 1 << 30  # more than any item's number
-
-
-class _Replayed(NamedTuple):
-    """A changed user's history up to `seq`, and their query for one state of the catalogue.
-
-    lacking: the ids of its items that the catalogue lacks, which are numbered from `_LACKING` on.
-    last_merge: the `seq` of their last merge that it has, or 0.
-    """
-
-    seq: int
-    history: History
-    lacking: dict[str, int]
-    labels: Labels
-    catalogue_size: int
-    stamp: Stamp
-    query: Query
-    last_merge: int = 0
 
 
 class OnlineState:
@@ -74,7 +48,7 @@ class OnlineState:
         self.trending = Trending(model, self._changes)
         self.audience = Audience(model, self._changes)
         self._rotation = Rotation()
-        self._kept: dict[str, _Replayed] = {}
+        self._replays = Replays(model, self._changes)
         self._signal = b""
         self._synced_at = -math.inf
         self._lock = threading.Lock()
@@ -222,10 +196,7 @@ class OnlineState:
         """A user as they are now. Events on items that the catalogue lacks are left out."""
         if user_id is None or not self.synced:
             return Query()
-        seq = self._changes.last_seq(user_id)
-        if seq is None:
-            return self.model.users.query(self.model.users.ids.number(user_id))
-        return self._replayed(user_id, seq, catalogue).query
+        return self._replays.query(user_id, catalogue)
 
     def numbers(
         self, user_ids: Sequence[str], catalogue: LiveCatalogue
@@ -251,109 +222,4 @@ class OnlineState:
         """How many `events` a user has, and `n` of them from `offset` on."""
         if not self.synced:
             return 0, []
-        catalogue = self.catalogue
-        seq = self._changes.last_seq(user_id)
-        if seq is None:
-            history = self.query(user_id, catalogue).history
-            lacking = []
-            labels = Labels(self.model)
-        else:
-            replayed = self._replayed(user_id, seq, catalogue)
-            history = replayed.history
-            lacking = list(replayed.lacking)
-            labels = replayed.labels
-        page = history.take(slice(None, None, -1)).take(slice(offset, None)).take(slice(n))
-        events = []
-        for item, rating, seconds, optional in zip(
-            page.items.tolist(),
-            page.ratings,
-            page.times.tolist(),
-            labels.described(page),
-            strict=True,
-        ):
-            if item < _LACKING:
-                item_id, title, _ = catalogue.describe(item)
-            else:
-                item_id, title = lacking[item - _LACKING], ""
-            events.append(
-                {
-                    "item_id": item_id,
-                    "title": title,
-                    "rating": as_written(rating),
-                    "timestamp": None if seconds == NO_TIME else seconds,
-                    **optional,
-                }
-            )
-        return len(history.items), events
-
-    def _replayed(self, user_id: str, seq: int, catalogue: LiveCatalogue) -> _Replayed:
-        """A user up to `seq` at least. Only the changes since they were last asked for are new."""
-        kept = self._kept.get(user_id)
-        last_merge = self._changes.last_merge(user_id)
-        if kept is None or kept.catalogue_size > len(catalogue) or kept.last_merge != last_merge:
-            trained = self.model.users.query(self.model.users.ids.number(user_id))
-            labels = Labels(self.model)
-            kept = _Replayed(
-                0, trained.history, {}, labels, len(catalogue), Stamp(None, None), trained
-            )
-        elif kept.seq >= seq and catalogue.honours(kept.stamp):
-            return kept
-
-        history = kept.history
-        lacking = dict(kept.lacking)
-        labels = kept.labels.copy()
-        numbers_of = partial(_numbers, catalogue, lacking)
-        if lacking and kept.catalogue_size < len(catalogue):
-            items = history.items.copy()
-            rows = items >= _LACKING
-            items[rows] = numbers_of(list(lacking))[items[rows] - _LACKING]
-            history = history._replace(items=items)
-        seq = kept.seq
-        if kept.last_merge != last_merge:
-            history = self._history_at_merge(user_id, last_merge, numbers_of, labels)
-            seq = last_merge
-        changes, seq = self._changes.of_users.log_of(
-            user_id, seq, numbers_of, labels.kind_numbers, labels.order_numbers
-        )
-        history = replay.replayed(history, changes)
-
-        known = history.take(history.items < _LACKING) if lacking else history
-        stamp = catalogue.stamp(known.items, bool(lacking))
-        query = self._query_of(user_id, labels.for_scoring(known))
-        kept = _Replayed(seq, history, lacking, labels, len(catalogue), stamp, query, last_merge)
-        if len(self._kept) >= _QUERIES_KEPT:
-            self._kept = {}
-        self._kept[user_id] = kept
-        return kept
-
-    def _history_at_merge(
-        self, user_id: str, seq: int, numbers_of: NumbersOf, labels: Labels
-    ) -> History:
-        linked = ChangedUsers.of(
-            [user_id],
-            seq,
-            self.model.users,
-            self._changes,
-            numbers_of,
-            labels.kind_numbers,
-            labels.order_numbers,
-        )
-        users, events, _ = linked.at(seq)
-        return events.take(users == linked.numbers[user_id])
-
-    def _query_of(self, user_id: str, history: History) -> Query:
-        deleted = user_id in self._changes.deleted_users
-        trained = self.model.users.query(
-            UNKNOWN if deleted else self.model.users.ids.number(user_id)
-        )
-        if self._changes.was_merged_away(user_id):  # The trained vector is no longer theirs.
-            trained = Query(features=trained.features)
-        if len(history.items):
-            return trained.with_history(history)
-        # With no event left, nothing of their trained vector should remain either.
-        return Query().with_features(trained.features) if len(trained.features.columns) else Query()
-
-
-def _numbers(catalogue: LiveCatalogue, lacking: dict[str, int], item_ids: list[str]) -> Ints:
-    """The items' numbers: (item_ids,). Those that the catalogue lacks join `lacking`."""
-    return completed(catalogue.numbers(item_ids), item_ids, lacking, _LACKING)
+        return self._replays.page_of_events(user_id, self.catalogue, offset, n)
