@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
-from fmrec.arrays import Floats, Ints
+from fmrec.arrays import Floats
 from fmrec.data.attributes import Value
 from fmrec.data.changes import LogEntry
 from fmrec.data.ids import UNKNOWN, as_id, checked_id, is_guest
 from fmrec.data.query import Query
-from fmrec.data.times import NO_TIME
 from fmrec.errors import FmrecError, NotFound
 from fmrec.model import top
+from fmrec.model.layout import context_values
 from fmrec.model.model import Model
 from fmrec.model.top import Ranked
 from fmrec.serving import (
@@ -172,37 +172,13 @@ class Recommender:
     ) -> Predictions:
         """`timestamps` and `contexts` are empty, or have an entry for each pair."""
         catalogue = self.catalogue
-        users, changed = self.state.numbers(user_ids, catalogue)
-        times = None
-        if timestamps.count(None) < len(timestamps):
-            times = np.array([NO_TIME if time is None else int(time // 1) for time in timestamps])
-        items = catalogue.numbers(item_ids)
-        asked = Pairs(users, changed, items, times, self._context_numbers(contexts))
+        asked = Pairs.of_ids(self.state, catalogue, user_ids, item_ids, timestamps, contexts)
         return pairs.predict(self.model, catalogue.scorers, asked, std)
-
-    def _context_numbers(self, contexts: Sequence[Mapping[str, Id] | None]) -> dict[str, Ints]:
-        if not (self.model.rating and any(contexts)):
-            return {}
-        layout = self.model.rating.layout
-        given = [_context_values(context or {}) for context in contexts]
-        layout.check_context({name for values in given for name in values})
-        return {
-            context.name: context.values.numbers(values.get(context.name) for values in given)
-            for context in layout.contexts
-        }
 
     def predict_events(self, events: "Events", *, std: bool = False) -> Predictions:
         """For rows that were read from a table."""
         catalogue = self.catalogue
-        numbers, changed = self.state.numbers(events.users.ids.to_list(), catalogue)
-        known_contexts = self.model.rating.layout.contexts if self.model.rating else ()
-        contexts = {
-            context.name: events.context[context.name].within(context.values.numbers)
-            for context in known_contexts
-            if context.name in events.context
-        }
-        items = events.items.within(catalogue.numbers)
-        asked = Pairs(numbers[events.users.numbers], changed, items, events.times, contexts)
+        asked = Pairs.of_events(self.state, catalogue, events)
         return pairs.predict(self.model, catalogue.scorers, asked, std)
 
     def recommend(
@@ -231,28 +207,24 @@ class Recommender:
 
         A user's list is part of any running experiment, unless `experiment` is false.
         """
-        user_id = None if user_id is None else as_id(user_id)
-        candidate_ids = None if candidates is None else as_texts(candidates)
-        context_values = _context_values(context) if context else None
-        # By position, since so many keywords would cost a plain list several percent.
         request = UserListRequest(
-            n,
-            offset,
-            genre,
-            exclude,
-            candidate_ids,
-            diversity,
-            filter,
-            promote,
-            promote_share,
-            fields,
-            user_id,
-            history,
-            attributes,
-            context_values,
-            include_seen,
-            sort,
-            explain,
+            n=n,
+            offset=offset,
+            genre=genre,
+            exclude=exclude,
+            candidates=None if candidates is None else as_texts(candidates),
+            diversity=diversity,
+            filter=filter,
+            promote=promote,
+            promote_share=promote_share,
+            fields=fields,
+            user_id=None if user_id is None else as_id(user_id),
+            history=history,
+            attributes=attributes,
+            context=context_values(context) if context else None,
+            include_seen=include_seen,
+            sort=sort,
+            explain=explain,
         )
         state = self._current()
         return arms.answer(state, request) if experiment else request.answer(state)
@@ -371,10 +343,7 @@ class Recommender:
     def experiments(self) -> list[Report]:
         """Newest first, each without its `history`."""
         stored = self._log().experiments(self.dataset).all()
-        reports = [report.read(self._log(), self.dataset, each) for each in stored]
-        for each in reports:
-            del each["history"]
-        return reports
+        return [report.read(self._log(), self.dataset, each, with_history=False) for each in stored]
 
     def stop_experiment(self, name: str) -> Report:
         """End it, and keep its report as it stands."""
@@ -390,10 +359,6 @@ class Recommender:
         if self._event_log is None:
             raise FmrecError("changes are stored in the database, and this recommender has none")
         return self._event_log
-
-
-def _context_values(context: Mapping[str, Id | None]) -> dict[str, str]:
-    return {name: as_id(value) for name, value in context.items() if value is not None}
 
 
 def _known_item(catalogue: LiveCatalogue, item_id: Id) -> int:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fmrec.arrays import Ints
-from fmrec.data.ids import UNKNOWN, Ids
+from fmrec.data.ids import UNKNOWN, Ids, as_id
 from fmrec.data.times import DAY, EARLIEST, NO_TIME, day_name
 from fmrec.errors import FmrecError
 
@@ -131,7 +131,7 @@ class Layout:
 
     def context_columns(self, values: Mapping[str, str]) -> list[int]:
         """The columns of those context values that training saw."""
-        self.check_context(values)
+        self._check_context(values)
         columns = []
         for field, context in enumerate(self.contexts, start=2):
             number = context.values.number(values.get(context.name))
@@ -139,7 +139,15 @@ class Layout:
                 columns.append(self.starts[field] + number)
         return columns
 
-    def check_context(self, given: Iterable[str]) -> None:
+    def context_numbers(self, given: Sequence[Mapping[str, str]]) -> dict[str, Ints]:
+        """For each context, the numbers of some pairs' values: (pairs,)."""
+        self._check_context({name for values in given for name in values})
+        return {
+            context.name: context.values.numbers(values.get(context.name) for values in given)
+            for context in self.contexts
+        }
+
+    def _check_context(self, given: Iterable[str]) -> None:
         """Refuse a name that is not one of the contexts."""
         names = [context.name for context in self.contexts]
         for name in given:
@@ -163,3 +171,8 @@ class Layout:
         for periods in self.periods:
             names += periods.names(user_ids)
         return names
+
+
+def context_values(given: Mapping[str, object]) -> dict[str, str]:
+    """A caller's context as a model has it: each value is text, and None is no value."""
+    return {name: as_id(value) for name, value in given.items() if value is not None}

@@ -24,6 +24,8 @@ def changes_for(catalogue: LiveCatalogue, items: Iterable[Mapping[str, Any]]) ->
     changes = []
     for position, item in enumerate(items):
         try:
+            if not isinstance(item, Mapping):
+                raise FmrecError("it should be a dict, with item_id")
             changes.append(writes.change(checked_id("item_id", item.get("item_id")), item))
         except FmrecError as error:
             raise FmrecError(f"items.{position}: {error}") from error

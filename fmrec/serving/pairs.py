@@ -2,16 +2,24 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fmrec.arrays import Bools, Floats, Ints
 from fmrec.data.ids import UNKNOWN
 from fmrec.data.query import Query
+from fmrec.data.times import NO_TIME
 from fmrec.errors import FmrecError
+from fmrec.model.layout import context_values
 from fmrec.model.model import Model
 from fmrec.model.scorers.choice import Scorers
 from fmrec.model.scorers.rating import RatingScorer
+from fmrec.serving.catalogue import LiveCatalogue
+from fmrec.serving.state import OnlineState
+
+if TYPE_CHECKING:
+    from fmrec.reading.events import Events
 
 
 @dataclass(frozen=True)
@@ -26,6 +34,42 @@ class Pairs:
     items: Ints
     times: Ints | None
     contexts: Mapping[str, Ints]
+
+    @staticmethod
+    def of_ids(
+        state: OnlineState,
+        catalogue: LiveCatalogue,
+        user_ids: Sequence[str],
+        item_ids: Sequence[str],
+        timestamps: Sequence[float | None],
+        contexts: Sequence[Mapping[str, object] | None],
+    ) -> "Pairs":
+        """`timestamps` and `contexts` are empty, or have an entry for each pair."""
+        count = len(user_ids)
+        if len(item_ids) != count or {len(timestamps), len(contexts)} - {0, count}:
+            raise FmrecError("give as many item ids, and any timestamps or contexts, as user ids")
+        users, changed = state.numbers(user_ids, catalogue)
+        times = None
+        if timestamps.count(None) < len(timestamps):
+            times = np.array([NO_TIME if time is None else int(time // 1) for time in timestamps])
+        context_numbers = {}
+        if state.model.rating and any(contexts):
+            given = [context_values(context or {}) for context in contexts]
+            context_numbers = state.model.rating.layout.context_numbers(given)
+        return Pairs(users, changed, catalogue.numbers(item_ids), times, context_numbers)
+
+    @staticmethod
+    def of_events(state: OnlineState, catalogue: LiveCatalogue, events: "Events") -> "Pairs":
+        """Rows that were read from a table."""
+        numbers, changed = state.numbers(events.users.ids.to_list(), catalogue)
+        known_contexts = state.model.rating.layout.contexts if state.model.rating else ()
+        contexts = {
+            context.name: events.context[context.name].within(context.values.numbers)
+            for context in known_contexts
+            if context.name in events.context
+        }
+        items = events.items.within(catalogue.numbers)
+        return Pairs(numbers[events.users.numbers], changed, items, events.times, contexts)
 
 
 @dataclass(frozen=True)
@@ -47,9 +91,8 @@ def predict(model: Model, scorers: Scorers, pairs: Pairs, std: bool) -> Predicti
     known_users = pairs.users != UNKNOWN
     if pairs.changed:
         rows, positions = _changed_rows(model, pairs)
-        known_users[rows] = np.array([each.source != "popular" for each in pairs.changed])[
-            positions
-        ]
+        is_known = np.array([each.source != "popular" for each in pairs.changed])
+        known_users[rows] = is_known[positions]
     if scorers.rating is None:
         return Predictions("score", _list_scores(model, scorers, pairs), known_users, known_items)
 

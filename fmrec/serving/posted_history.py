@@ -1,6 +1,7 @@
 """A history that comes with a request, and is not stored."""
 
 from collections.abc import Mapping, Sequence
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from fmrec.data.history import POSTED, History
 from fmrec.data.ids import UNKNOWN, as_id
 from fmrec.data.query import Query
 from fmrec.data.times import JUST_NOW
+from fmrec.errors import FmrecError
 from fmrec.model.model import Model
 from fmrec.serving.catalogue import LiveCatalogue
 
@@ -22,14 +24,20 @@ def extend(
 
     An entry is an item id or a mapping {item_id, rating?, event?}. They are oldest first.
     """
+    if isinstance(entries, str | Mapping):
+        raise FmrecError("history: it should be a list, even of one item")
     entries = [each if isinstance(each, dict | Mapping) else {"item_id": each} for each in entries]
     entries = [entry for entry in entries if _kind(entry) != IMPRESSION]
     if not entries:
         return query, []
     kinds = [_kind(entry) for entry in entries]
+    if any(entry.get("item_id") is None for entry in entries):
+        raise FmrecError("history: each entry needs an item_id")
     item_ids = [as_id(entry["item_id"]) for entry in entries]
     ratings = [entry.get("rating") for entry in entries]
     for rating in dict.fromkeys(ratings):
+        if not _is_number_or_none(rating):
+            raise FmrecError(f"history: a rating should be a number, not {rating!r}")
         check_rating(rating, model.allowed_scale)
     history = History(
         items=catalogue.numbers(item_ids),
@@ -50,3 +58,7 @@ def extend(
 
 def _kind(entry: Mapping[str, Any]) -> str:
     return as_kind(entry.get("event")) or ""
+
+
+def _is_number_or_none(value: object) -> bool:
+    return value is None or isinstance(value, Number)

@@ -39,7 +39,7 @@ class _Replayed(NamedTuple):
 
 
 class Replays:
-    """Follows a change set. A user's replay is kept, so that next time it takes only what is new."""
+    """Follows a change set. A user's replay is kept, so next time it takes only what is new."""
 
     def __init__(self, model: Model, changes: ChangeSet) -> None:
         self._model = model

@@ -277,8 +277,22 @@ def test_frames_and_paths_predict_alike(recommender, tmp_path):
         ({"n": 0}, "n must"),
         ({"sort": "best"}, "sort must"),
         ({"history": [{"item_id": 1, "rating": 9}]}, "rating 9 is off the scale, 1 to 5"),
+        ({"history": "31"}, "history: it should be a list"),
+        ({"history": {"item_id": 1}}, "history: it should be a list"),
+        ({"history": [{"rating": 4}]}, "history: each entry needs an item_id"),
+        ({"history": [{"item_id": 1, "rating": "4"}]}, "history: a rating should be a number"),
     ],
 )
 def test_mistakes_are_named(recommender, options, message):
     with pytest.raises(FmrecError, match=message):
         recommender.recommend(1, **options)
+
+
+def test_pairs_of_unequal_lengths_are_refused(recommender):
+    with pytest.raises(FmrecError, match="as many item ids"):
+        recommender.predict_pairs(["1", "2"], ["1"])
+
+
+def test_one_item_in_place_of_a_list_of_them_is_refused(recommender):
+    with pytest.raises(FmrecError, match=r"items\.0: it should be a dict"):
+        recommender.put_items({"item_id": "1", "title": "One"})

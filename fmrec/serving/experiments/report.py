@@ -63,23 +63,39 @@ class Report(TypedDict):
     history: NotRequired[list[Look]]
 
 
-def read(event_log: EventLog, dataset: str, experiment: Experiment) -> Report:
+def read(
+    event_log: EventLog, dataset: str, experiment: Experiment, with_history: bool = True
+) -> Report:
     """A running one's is counted now. A stopped one's is counted once, and kept."""
     if experiment.stopped is None:
-        return _counted(event_log, dataset, experiment)
+        return _counted(event_log, dataset, experiment, with_history)
     store = event_log.experiments(dataset)
     if store.final_report(experiment.name) is None:
         wait = np.clip(experiment.stopped + _SETTLING - now(), 0, _SETTLING)
         time.sleep(wait / SECOND)
         store.keep_report(experiment.name, _counted(event_log, dataset, experiment))
-    return cast(Report, store.final_report(experiment.name))
+    kept = cast(Report, store.final_report(experiment.name))
+    if not with_history:
+        del kept["history"]
+    return kept
 
 
-def of(experiment: Experiment, outcomes: Outcomes, end: int) -> Report:
-    """The report as it stands at `end`."""
+def _counted(
+    event_log: EventLog, dataset: str, experiment: Experiment, with_history: bool = True
+) -> Report:
+    enrolled, head = event_log.experiments(dataset).enrolments(experiment.name)
+    outcomes = Outcomes.of(experiment, enrolled, event_log.pages(dataset, experiment.started), head)
+    end = experiment.stopped or max(head, now())
+    report = _as_it_stands(experiment, outcomes, end)
+    if with_history:
+        moments = _moments(experiment.started, end)
+        report["history"] = [_look(list(experiment.arms), outcomes, each) for each in moments]
+    return report
+
+
+def _as_it_stands(experiment: Experiment, outcomes: Outcomes, end: int) -> Report:
     names = list(experiment.arms)
-    history = [_look(names, outcomes, moment) for moment in _moments(experiment.started, end)]
-    latest = history[-1]["arms"]
+    latest = _look(names, outcomes, end)["arms"]
     is_uneven = statistics.is_uneven([arm["users"] for arm in latest.values()], experiment.shares)
     winner = statistics.winner([arm["lift"] for arm in latest.values() if arm["lift"]])
     return {
@@ -96,14 +112,7 @@ def of(experiment: Experiment, outcomes: Outcomes, end: int) -> Report:
             name: _arm_report(latest[name], experiment.arms[name], share)
             for name, share in zip(names, experiment.shares, strict=True)
         },
-        "history": history,
     }
-
-
-def _counted(event_log: EventLog, dataset: str, experiment: Experiment) -> Report:
-    enrolled, head = event_log.experiments(dataset).enrolments(experiment.name)
-    outcomes = Outcomes.of(experiment, enrolled, event_log.pages(dataset, experiment.started), head)
-    return of(experiment, outcomes, experiment.stopped or max(head, now()))
 
 
 def _moments(start: int, end: int) -> list[int]:
