@@ -4,21 +4,21 @@ import argparse
 import importlib
 
 SUITES = {
+    "overview": "lists on every public data set beside the peers; draws docs/overview.svg",
     "ratings": "error on the standard splits",
     "solvers": "each solver with libFM's settings",
     "speed": "training time beside myFM, modern-fm and Surprise on ML-100K",
     "million": "ML-1M beside myFM (about 15 minutes)",
-    "lists": "top-N beside the popular list, iALS and EASE",
-    "leaderboards": "Amazon Beauty, Gowalla and ML-1M's next item, beside published figures",
-    "shops": "real shops' next purchases, beside counting, popularity and iALS",
-    "slots": "bought together and audiences beside counting; their speed, and that of search",
+    "protocols": "MovieLens at one date, unordered and thinned, beside the same peers",
+    "leaderboards": "Amazon Beauty beside SASRec",
+    "shops": "the overview's shops at other dates; bought together, baskets and audiences",
     "names": "items with a name and no sales, beside TF-IDF",
     "fold_in": "users who arrive after training",
     "durability": "crashes, a full disk and swaps",
     "serving": "HTTP beside FastAPI and implicit (needs wrk)",
-    "training": "the default beside release 0.1.0, `--quick` and `fmrec libfm` (about an hour)",
+    "training": "the default beside release 0.1.0, and `fmrec libfm` (about an hour)",
     "scale": "reading, threads and warm retrains, on up to 10 million synthetic ratings",
-    "catalogue": "lists from a million synthetic items (needs wrk)",
+    "catalogue": "lists and search on a million synthetic items (needs wrk)",
     "filters": "filtered lists beside plain ones, and a catalogue sync (needs wrk)",
     "interfaces": "every feature through each interface, small and large (needs wrk)",
     "costs": "what a rating, a user and a request cost, and replicas (needs wrk and PostgreSQL)",
@@ -41,7 +41,7 @@ def run(suite: str, case: str) -> None:
 
 
 def main() -> None:
-    listed = "\n".join(f"  {name:12}{about}" for name, about in SUITES.items())
+    listed = "\n".join(f"  {name:14}{about}" for name, about in SUITES.items())
     parser = argparse.ArgumentParser(
         epilog=f"suites:\n{listed}", formatter_class=argparse.RawTextHelpFormatter
     )

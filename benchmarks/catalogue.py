@@ -10,9 +10,10 @@ from typing import Any
 from unittest.mock import patch
 
 import numpy as np
+import polars as pl
 from threadpoolctl import threadpool_limits
 
-from benchmarks import synthetic
+from benchmarks import shop_data, synthetic
 from benchmarks.baseline import implicit_model
 from benchmarks.load import wrk
 from benchmarks.measure import (
@@ -31,8 +32,10 @@ from fmrec import Recommender
 from fmrec.model.scorers import rating
 from fmrec.serving.selection import Selection
 from fmrec.store.models import ModelStore
+from trainer import train
 
 _ITEMS = 10**6
+_AUDIENCE = 100
 
 
 def _recall(found: list[Any], exact: list[Any]) -> float:
@@ -137,4 +140,32 @@ def all_rated() -> Iterator[Row]:
         yield from _lists(folder)
 
 
-CASES = [overfitted, all_rated]
+def _large_shop() -> Recommender:
+    """An item has a SKU, and a title of four words from the retailer's names.
+
+    Neither search nor an audience depends on how good the vectors are, so training is cut short.
+    """
+    words = shop_data.retail_items(shop_data.online_retail())["title"].str.split().explode()
+    drawn = np.random.default_rng(0).choice(words.to_numpy(), (_ITEMS, 4))
+    sku = pl.format("SKU-{}-X", "item_id").alias("item_id")
+    items = pl.DataFrame({"item_id": range(_ITEMS), "title": list(map(" ".join, drawn))})
+    ratings = synthetic.ratings(10**7, 200_000, _ITEMS).with_columns(sku)
+    options = {"only": "rating", "validate": False, "iterations": 2}
+    return train(ratings, None, items=items.with_columns(sku), **options)
+
+
+def search_and_audience() -> Iterator[Row]:
+    model = _large_shop()
+    texts = ["teapot", "red heart", "set of 3 cake tins", "tlight", "s", "123456", "sku 4711"]
+    first = seconds_of(lambda: model.search(texts[0]))
+    slowest = max(seconds_per_call(model.search, [text]) for text in texts)
+    mean = seconds_per_call(model.search, texts)
+    yield Row("Search: first, mean, slowest", ", ".join(map(shown, (first, mean, slowest))))
+
+    items = [f"SKU-{item}-X" for item in (0, 100, 1000, 10_000)]
+    first = seconds_of(lambda: model.audience(items[0], _AUDIENCE))
+    mean = seconds_per_call(lambda item: model.audience(item, _AUDIENCE), items)
+    yield Row("An audience: first, mean", ", ".join(map(shown, (first, mean))))
+
+
+CASES = [overfitted, all_rated, search_and_audience]

@@ -2,17 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from matplotlib.figure import Figure
 
-from benchmarks import peers, splits
+from benchmarks import charts, peers, splits
 from benchmarks.measure import Row, seconds_of, timed
 from benchmarks.ratings import rmse
 from trainer import train
 
-CHART = Path(__file__).parents[1] / "docs" / "curves.svg"
 # From a number of passes to the seconds and the predictions.
 Fit = Callable[[int], tuple[float, Any]]
 
@@ -60,9 +59,6 @@ def _fits(rows: pd.DataFrame, test: pd.DataFrame) -> dict[str, tuple[Fit, tuple[
 
 def chart() -> Iterator[Row]:
     """A row for each curve, and the chart of them all."""
-    import matplotlib
-    from matplotlib.figure import Figure
-
     rows, test = splits.fold(1)
     figure = Figure((7, 4), layout="constrained")
     axes = figure.subplots()
@@ -77,9 +73,7 @@ def chart() -> Iterator[Row]:
     axes.xaxis.set_major_formatter("{x:g}")
     axes.grid(alpha=0.3)
     axes.legend(fontsize="small")
-    # With no date or random id in it, the file changes only when the curves do.
-    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "fmrec"}):
-        figure.savefig(CHART, metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
+    charts.save(figure, "curves.svg")
 
 
 CASES = [chart]

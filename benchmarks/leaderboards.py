@@ -1,4 +1,4 @@
-"""The splits of published leaderboards: full ranking, default settings and no attributes."""
+"""The splits of published leaderboards, and SASRec run on one of them."""
 
 import gzip
 import os
@@ -11,10 +11,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import lists, splits
-from benchmarks.measure import Row, scratch, timed
-from trainer import train
+from benchmarks.measure import Row, scratch
 
-_DAY = 86_400
 _START = 1_400_000_000
 _START_DAYS = 1000
 
@@ -30,7 +28,7 @@ def beauty_split() -> splits.Split:
     rows = _events((splits.DATA / "amazon-beauty/sequences.txt").read_text().splitlines())
     starts = np.random.default_rng(0).integers(_START_DAYS, size=rows["user_id"].max() + 1)
     days = starts[rows["user_id"]] + rows.groupby("user_id").cumcount()
-    return splits.last(rows.assign(timestamp=_START + _DAY * days), 1)
+    return splits.last(rows.assign(timestamp=_START + splits.DAY * days), 1)
 
 
 def gowalla_split() -> splits.Split:
@@ -39,31 +37,6 @@ def gowalla_split() -> splits.Split:
             return _events(lines)
 
     return read("train.txt.gz"), read("test.txt.gz")
-
-
-def _measure(case: str, split: splits.Split, n: int, published: str, target: float) -> Row:
-    rows, test = split
-    relevant = splits.relevant(test)
-    with scratch() as models:
-        seconds, model = timed(lambda: train(rows, models, None))
-        found = lists.ndcg(
-            {user: lists.top_items(model, user, n=n) for user in relevant}, relevant, n
-        )
-    ours = f"{found:.4f} in {seconds:.0f} s"
-    return Row(f"{case}, NDCG@{n}", ours, published, f"≥ {target}", found >= target)
-
-
-def beauty() -> Iterator[Row]:
-    yield _measure("Amazon Beauty", beauty_split(), 10, "BSARec 0.0611, HSTU 0.0543", 0.066)
-
-
-def gowalla() -> Iterator[Row]:
-    yield _measure("Gowalla", gowalla_split(), 20, "BSPM 0.1597, UltraGCN 0.1580", 0.158)
-
-
-def next_item() -> Iterator[Row]:
-    split = splits.last(splits.ratings("ml-1m").drop(columns="rating"), 1)
-    yield _measure("ML-1M, next item", split, 10, "SASRec 0.1857, HSTU-large 0.189", 0.186)
 
 
 def sasrec() -> Iterator[Row]:
@@ -75,12 +48,11 @@ def sasrec() -> Iterator[Row]:
         return
     rows, test = beauty_split()
     relevant = splits.relevant(test)
+    start = time.process_time()
+    _, model = lists.trained(rows)
+    our_seconds = time.process_time() - start
+    ours = lists.Test(relevant).ndcg(model)
     with scratch() as folder:
-        start = time.process_time()
-        model = train(rows, folder / "models", None)
-        our_seconds = time.process_time() - start
-        ours = lists.ndcg({user: lists.top_items(model, user) for user in relevant}, relevant)
-
         rows.to_csv(folder / "events.csv", index=False)
         command = [python, "-P", Path(__file__).with_name("sasrec.py"), "events.csv", "lists.csv"]
         done = subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE, text=True)
@@ -96,4 +68,4 @@ def sasrec() -> Iterator[Row]:
     )
 
 
-CASES = [beauty, gowalla, next_item, sasrec]
+CASES = [sasrec]

@@ -12,9 +12,10 @@ from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from benchmarks import lists, shop_data
-from benchmarks.measure import Row, at_least, scratch
-from benchmarks.shop_data import Cut, Relevant
-from trainer import train
+from benchmarks.list_peers import best_items
+from benchmarks.lists import Relevant
+from benchmarks.measure import Row, at_least
+from benchmarks.shop_data import Cut
 
 _UNSOLD_SHARE = 0.1
 
@@ -30,7 +31,7 @@ def _tf_idf(past: pd.DataFrame, items: pd.DataFrame, unsold: pd.Index, relevant:
     cosines = (names @ names[ids.get_indexer(unsold)].T).toarray()
 
     def ndcg(purchases: sparse.csr_array) -> float:
-        best = lists.best_items(purchases @ cosines, unsold)
+        best = best_items(purchases @ cosines, unsold)
         return lists.ndcg(dict(zip(users, best, strict=True)), relevant)
 
     return max(map(ndcg, [counts, counts.log1p(), counts.sign()]))
@@ -45,15 +46,11 @@ def _names_only(date: str, target: float | None) -> Iterator[Row]:
     bought = cut.bought[cut.bought["item_id"].isin(unsold)]
     relevant = Cut(past, bought).relevant(only_new=False)
 
-    with scratch() as models:
-        model = train(past, models, None, items=items)
-    ours = {
-        user: [entry["item_id"] for entry in model.recommend(user, candidates=unsold)]
-        for user in relevant
-    }
+    _, model = lists.trained(past, items=items)
+    ours = lists.Test(relevant, options={"candidates": unsold}).ndcg(model)
     peer = _tf_idf(past, items, unsold, relevant)
     case = f"Online Retail, {date}, names only, {len(relevant):,} users"
-    yield at_least(case, lists.ndcg(ours, relevant), target or peer, f"TF-IDF {peer:.4f}")
+    yield at_least(case, ours, target or peer, f"TF-IDF {peer:.4f}")
 
 
 def first_cut() -> Iterator[Row]:

@@ -7,10 +7,7 @@ from importlib.util import find_spec
 import pandas as pd
 import polars as pl
 
-from benchmarks.splits import DATA
-
-DAY = 86_400
-Relevant = dict[str, set[str]]
+from benchmarks.splits import DATA, DAY
 
 
 @dataclass(frozen=True)
@@ -27,7 +24,7 @@ class Cut:
         bought = later[later["event"] == "buy"] if "event" in later else later
         return cls(rows[rows["timestamp"] < start], bought)
 
-    def relevant(self, only_new: bool) -> Relevant:
+    def relevant(self, only_new: bool) -> dict[str, set[str]]:
         """For the customers who have a history."""
         had = self.past.groupby("user_id")["item_id"].agg(set)
         bought = self.bought.groupby("user_id")["item_id"].agg(set)

@@ -1,172 +1,106 @@
 """NDCG@10 on real shops: trained on everything before a date, tested on the purchases after it.
 
 *All* counts every purchase and uses the default call. *New* counts the items that are not in the
-history, with `include_seen=False`. Each peer gets its best setting on the test set.
+history, with `include_seen=False`. Each shop's first date has those two in the suite `overview`.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import chain
+from functools import cache
+from typing import NamedTuple
 
-import numpy as np
-import pandas as pd
-
-from benchmarks import lists, shop_data, shop_peers
-from benchmarks.measure import Row, at_least, scratch, timed
+from benchmarks import lists, shop_data, slots
+from benchmarks.lists import Contest, Result, Test
+from benchmarks.measure import Row
 from benchmarks.shop_data import Cut
 from fmrec import Recommender
-from trainer import train
 
+# Each shop's events, the days that a test lasts, and the dates at which they are cut.
+_SHOPS = {
+    "Online Retail": (shop_data.online_retail, 28, ["2011-10-01", "2011-11-01"]),
+    "Retail Rocket": (
+        shop_data.retail_rocket,
+        48,
+        ["2015-08-01", "2015-07-15", "2015-08-15", "2015-09-01"],
+    ),
+    "Groceries": (shop_data.groceries, 28, ["2017-12-01", "2017-09-01"]),
+}
 _OVER_COUNTING = 1.03
 _LIFT_TOLERANCE = 1 / 3
 
 
-@dataclass(frozen=True)
-class Result:
-    """Our NDCG and each peer's best, over `users` users."""
+class Trial(NamedTuple):
+    """A shop at one date, and the default model. The contest's tests are *all* and *new*."""
 
-    users: int
-    ours: float
-    peers: dict[str, float]
-
-    @classmethod
-    def pooled(cls, results: list["Result"]) -> "Result":
-        users = [result.users for result in results]
-
-        def mean(values: list[float]) -> float:
-            return float(np.average(values, weights=users))
-
-        peers = {name: mean([each.peers[name] for each in results]) for name in results[0].peers}
-        return cls(sum(users), mean([result.ours for result in results]), peers)
-
-    def row(self, case: str, target: float) -> Row:
-        shown = ", ".join(f"{name} {value:.4f}" for name, value in self.peers.items())
-        return at_least(f"{case}, {self.users:,} users", self.ours, target, shown)
+    case: str
+    cut: Cut
+    contest: Contest
+    seconds: float
+    model: Recommender
 
 
-def _ids(model: Recommender, user: str | None, **options: object) -> list[str]:
-    return [entry["item_id"] for entry in model.recommend(user, **options)]
+@cache  # so that the suites of one run share their models
+def trial(shop: str, number: int) -> Trial:
+    """At the shop's date of that number."""
+    events, days, dates = _SHOPS[shop]
+    cut = Cut.of(events(), dates[number], days)
+    tests = [
+        Test(cut.relevant(only_new=False), with_own_items=True),
+        Test(cut.relevant(only_new=True), options={"include_seen": False}),
+    ]
+    items = shop_data.retail_items(cut.past) if shop == "Online Retail" else None
+    seconds, model = lists.trained(cut.past, items=items)
+    contest = Contest(cut.past, tests, is_shop=True)
+    return Trial(f"{shop}, {dates[number]}", cut, contest, seconds, model)
 
 
-def _results(model: Recommender, cut: Cut) -> tuple[Result, Result]:
-    """On all items, and on new ones."""
-    relevant = {False: cut.relevant(only_new=False), True: cut.relevant(only_new=True)}
-    peers = shop_peers.Peers(cut.past, list(relevant[False]))
-    best: dict[bool, dict[str, float]] = {False: {}, True: {}}
-    # One at a time, since each takes a gigabyte on groceries.
-    for name, scores in chain([("recently popular", peers.recently_popular())], peers.scores()):
-        for only_new, found in best.items():
-            ndcg = lists.ndcg(peers.top(scores, only_new), relevant[only_new])
-            found[name] = max(found.get(name, 0), ndcg)
-
-    def result(only_new: bool, **options: object) -> Result:
-        ours = {user: _ids(model, user, **options) for user in relevant[only_new]}
-        return Result(len(ours), lists.ndcg(ours, relevant[only_new]), best[only_new])
-
-    return result(only_new=False), result(only_new=True, include_seen=False)
-
-
-def trained(past: pd.DataFrame, **options: object) -> tuple[float, Recommender]:
-    with scratch() as models:
-        return timed(lambda: train(past, models, None, **options))
+def targets(of_all: Result, of_new: Result) -> list[float]:
+    """Beat counting on all purchases, and every peer on new items."""
+    return [of_all.over("counting", _OVER_COUNTING), of_new.best_peer()]
 
 
 def _against_peers(case: str, of_all: Result, of_new: Result) -> Iterator[Row]:
-    yield of_all.row(f"{case}, all", _OVER_COUNTING * of_all.peers["counting"])
-    yield of_new.row(f"{case}, new", max(of_new.peers.values()))
+    for_all, for_new = targets(of_all, of_new)
+    yield of_all.row(f"{case}, all", for_all)
+    yield of_new.row(f"{case}, new", for_new)
 
 
-def _lift(case: str, model: Recommender, result: Result) -> Row:
-    metrics = model.model.metadata.metrics
+def _lift(at: Trial) -> Row:
+    """The lift that training reports should be near the one that the next weeks show."""
+    metrics = at.model.model.metadata.metrics
     reported = metrics.ndcg / metrics.baselines.recently_popular.ndcg
-    found = result.ours / result.peers["recently popular"]
+    of_all, _ = at.contest.tests
+    popular = at.contest.score(at.contest.peers.recently_popular(), of_all)
+    found = of_all.ndcg(at.model) / popular.ndcg
     met = abs(reported - found) <= _LIFT_TOLERANCE * found
-    case = f"{case}, lift over recent popularity"
+    case = f"{at.case}, lift over recent popularity"
     return Row(case, f"reported {reported:.2f}×", f"then {found:.2f}×", "within a third", met)
 
 
-def one_line_of_each_order(cut: Cut) -> tuple[pd.DataFrame, shop_data.Relevant, float]:
-    """By later order: a line picked at random, and the other items. Then co-occurrence's NDCG."""
-    items, cosines = shop_peers.co_occurrence(cut.past)
-    lines = cut.bought.drop_duplicates(["order_id", "item_id"])
-    known = lines[lines["item_id"].isin(items)]
-    shown = known.sample(frac=1, random_state=0).drop_duplicates("order_id").set_index("order_id")
-    rest = lines.groupby("order_id")["item_id"].agg(set)
-    relevant = {order: rest[order] - {item} for order, item in shown["item_id"].items()}
-    relevant = {order: wanted for order, wanted in relevant.items() if wanted}
-
-    by_cosine = lists.best_items(cosines[items.get_indexer(shown["item_id"])], items)
-    return shown, relevant, lists.ndcg(dict(zip(shown.index, by_cosine, strict=True)), relevant)
+def _both_dates(shop: str) -> Iterator[Row]:
+    yield _lift(trial(shop, 0))
+    second = trial(shop, 1)
+    yield _lift(second)
+    yield from _against_peers(second.case, *second.contest.results(second.model))
 
 
-def _baskets(case: str, model: Recommender, cut: Cut) -> Iterator[Row]:
-    """One item of each later order should bring the rest."""
-    shown, relevant, peer = one_line_of_each_order(cut)
-    for who in ("alone", "with its customer"):
-        ours = {
-            order: _ids(model, None if who == "alone" else line.user_id, history=[line.item_id])
-            for order, line in shown.iterrows()
-        }
-        found = lists.ndcg(ours, relevant)
-        yield at_least(f"{case}, a basket of one {who}", found, peer, f"co-occurrence {peer:.4f}")
-
-
-def _online_retail(date: str, targets: tuple[float, float] | None) -> Iterator[Row]:
-    cut = Cut.of(shop_data.online_retail(), date, 28)
-    seconds, model = trained(cut.past, items=shop_data.retail_items(cut.past))
-    case = f"Online Retail, {date}"
-    of_all, of_new = _results(model, cut)
-    yield Row(f"{case}, training", f"{seconds:.0f} s")
-    if targets:
-        yield of_all.row(f"{case}, all", targets[0])
-        yield of_new.row(f"{case}, new", targets[1])
-    else:
-        yield from _against_peers(case, of_all, of_new)
-    yield _lift(case, model, of_all)
-    yield from _baskets(case, model, cut)
-
-
-def _groceries(date: str) -> Iterator[Row]:
-    cut = Cut.of(shop_data.groceries(), date, 28)
-    seconds, model = trained(cut.past)
-    case = f"Groceries, {date}"
-    of_all, of_new = _results(model, cut)
-    yield Row(f"{case}, training", f"{seconds:.0f} s")
-    yield from _against_peers(case, of_all, of_new)
-    yield _lift(case, model, of_all)
-
-
-def online_retail_first() -> Iterator[Row]:
-    return _online_retail("2011-10-01", targets=(0.32, 0.115))
-
-
-def online_retail_second() -> Iterator[Row]:
-    return _online_retail("2011-11-01", targets=None)
-
-
-def groceries_first() -> Iterator[Row]:
-    return _groceries("2017-12-01")
-
-
-def groceries_second() -> Iterator[Row]:
-    return _groceries("2017-09-01")
+def online_retail() -> Iterator[Row]:
+    yield from _both_dates("Online Retail")
+    for number, target in enumerate([0.22, None]):
+        at = trial("Online Retail", number)
+        yield from slots.rest_of_order(at.case, at.model, at.cut, target)
+        yield slots.audience(at.case, at.model, at.cut)
 
 
 def retail_rocket() -> Iterator[Row]:
-    """A cut has about a hundred buyers, so several are pooled too."""
-    results = []
-    for date in ("2015-08-01", "2015-07-15", "2015-08-15", "2015-09-01"):
-        cut = Cut.of(shop_data.retail_rocket(), date, 48)
-        results.append(_results(trained(cut.past)[1], cut))
-    yield from _against_peers("Retail Rocket, 2015-08-01", *results[0])
-    of_all, of_new = (Result.pooled(list(each)) for each in zip(*results[1:], strict=True))
-    yield from _against_peers("Retail Rocket, three other cuts", of_all, of_new)
+    """A date has about a hundred buyers, so the other three are pooled."""
+    trials = [trial("Retail Rocket", number) for number in (1, 2, 3)]
+    results = [at.contest.results(at.model) for at in trials]
+    of_all, of_new = (Result.pooled(list(each)) for each in zip(*results, strict=True))
+    return _against_peers("Retail Rocket, three other dates", of_all, of_new)
 
 
-CASES = [
-    online_retail_first,
-    online_retail_second,
-    retail_rocket,
-    groceries_first,
-    groceries_second,
-]
+def groceries() -> Iterator[Row]:
+    return _both_dates("Groceries")
+
+
+CASES = [online_retail, retail_rocket, groceries]

@@ -1,36 +1,68 @@
-"""A shop's other lists: what is bought together, an item's audience, and search.
-
-The first two are trained on Online Retail before a date, and tested on the next 28 days.
-"""
+"""A shop's other lists beside counting: bought together, a basket, and an item's audience."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import polars as pl
+from scipy import sparse
 
-from benchmarks import lists, shop_data, shops, synthetic
-from benchmarks.measure import Row, at_least, seconds_of, seconds_per_call, shown
-from benchmarks.shop_data import DAY, Cut
+from benchmarks import lists
+from benchmarks.list_peers import best_items
+from benchmarks.measure import Row, at_least
+from benchmarks.shop_data import Cut
+from benchmarks.splits import DAY
 from fmrec import Recommender
-from trainer import train
 
 _AUDIENCE = 100
 _HALF_LIVES = (30, 90, 180, 365, np.inf)  # days
 _TIE_BREAK = 1e-7
-_ITEMS = 10**6
-_EVENTS = 10**7
-_USERS = 200_000
 
 
-def _together(case: str, model: Recommender, cut: Cut, target: float | None) -> Row:
-    lines, relevant, peer = shops.one_line_of_each_order(cut)
-    by_item = {
-        item: [entry["item_id"] for entry in model.similar(item, by="together")]
-        for item in lines["item_id"].unique()
-    }
-    found = lists.ndcg({order: by_item[item] for order, item in lines["item_id"].items()}, relevant)
-    return at_least(f"{case}, together", found, target or peer, f"co-occurrence {peer:.4f}")
+def _co_occurrence(past: pd.DataFrame) -> tuple[pd.Index, Any]:
+    """The items, and their cosines over orders: (items, items)."""
+    items = pd.Index(past["item_id"].unique())
+    lines = (pd.factorize(past["order_id"])[0], items.get_indexer(past["item_id"]))
+    X = sparse.csr_matrix((np.ones(len(past), np.float32), lines)).sign()
+    counts = (X.T @ X).toarray()
+    lengths = np.sqrt(counts.diagonal())
+    cosines = counts / np.outer(lengths, lengths)
+    np.fill_diagonal(cosines, -np.inf)
+    return items, cosines
+
+
+def _one_line_of_each_order(cut: Cut) -> tuple[pd.DataFrame, lists.Relevant]:
+    """By later order: a line of a known item, picked at random, and the other items."""
+    lines = cut.bought.drop_duplicates(["order_id", "item_id"])
+    known = lines[lines["item_id"].isin(cut.past["item_id"])]
+    shown = known.sample(frac=1, random_state=0).drop_duplicates("order_id").set_index("order_id")
+    rest = lines.groupby("order_id")["item_id"].agg(set)
+    relevant = {order: rest[order] - {item} for order, item in shown["item_id"].items()}
+    return shown, {order: wanted for order, wanted in relevant.items() if wanted}
+
+
+def rest_of_order(case: str, model: Recommender, cut: Cut, target: float | None) -> Iterator[Row]:
+    """One item of each later order should bring the rest. `target` is for `by=together`."""
+    shown, relevant = _one_line_of_each_order(cut)
+
+    def ndcg(found: list[list[str]]) -> float:
+        return lists.ndcg(dict(zip(shown.index, found, strict=True)), relevant)
+
+    items, cosines = _co_occurrence(cut.past)
+    peer = ndcg(best_items(cosines[items.get_indexer(shown["item_id"])], items))
+    beside = f"co-occurrence {peer:.4f}"
+
+    together = [
+        [entry["item_id"] for entry in model.similar(item, by="together")]
+        for item in shown["item_id"]
+    ]
+    yield at_least(f"{case}, together", ndcg(together), target or peer, beside)
+    for who, users in {"alone": [None] * len(shown), "with its customer": shown["user_id"]}.items():
+        found = [
+            lists.top_items(model, user, history=[item])
+            for user, item in zip(users, shown["item_id"], strict=True)
+        ]
+        yield at_least(f"{case}, a basket of one {who}", ndcg(found), peer, beside)
 
 
 def _by_past_purchases(past: pd.DataFrame, half_life: float) -> pd.DataFrame:
@@ -41,7 +73,7 @@ def _by_past_purchases(past: pd.DataFrame, half_life: float) -> pd.DataFrame:
     return counts.add(_TIE_BREAK * counts.sum(axis=1), axis=0)
 
 
-def _audience(case: str, model: Recommender, cut: Cut) -> Row:
+def audience(case: str, model: Recommender, cut: Cut) -> Row:
     """The mean number of an item's next buyers in its top 100. The peer has its best half-life."""
     bought = cut.bought
     for column in ("user_id", "item_id"):
@@ -64,52 +96,3 @@ def _audience(case: str, model: Recommender, cut: Cut) -> Row:
         peer = max(peer, np.mean(found))
     case = f"{case}, buyers in an audience of {_AUDIENCE}, {len(buyers):,} items"
     return Row(case, f"{ours:.3f}", f"past purchases {peer:.3f}", "more", bool(ours > peer))
-
-
-def _online_retail(date: str, target: float | None) -> Iterator[Row]:
-    cut = Cut.of(shop_data.online_retail(), date, 28)
-    _, model = shops.trained(cut.past, items=shop_data.retail_items(cut.past))
-    yield _together(f"Online Retail, {date}", model, cut, target)
-    yield _audience(f"Online Retail, {date}", model, cut)
-
-
-def online_retail_first() -> Iterator[Row]:
-    return _online_retail("2011-10-01", target=0.22)
-
-
-def online_retail_second() -> Iterator[Row]:
-    return _online_retail("2011-11-01", target=None)
-
-
-def _large_shop() -> Recommender:
-    """An item has a SKU, and a title of four words from the retailer's names.
-
-    Neither search nor an audience depends on how good the vectors are, so training is cut short.
-    """
-    words = shop_data.retail_items(shop_data.online_retail())["title"].str.split().explode()
-    drawn = np.random.default_rng(0).choice(words.to_numpy(), (_ITEMS, 4))
-    sku = pl.format("SKU-{}-X", "item_id").alias("item_id")
-    items = pl.DataFrame({"item_id": range(_ITEMS), "title": list(map(" ".join, drawn))})
-    ratings = synthetic.ratings(_EVENTS, _USERS, _ITEMS).with_columns(sku)
-    options = {"only": "rating", "validate": False, "iterations": 2}
-    return train(ratings, None, items=items.with_columns(sku), **options)
-
-
-def _speeds(model: Recommender) -> Iterator[Row]:
-    texts = ["teapot", "red heart", "set of 3 cake tins", "tlight", "s", "123456", "sku 4711"]
-    first = seconds_of(lambda: model.search(texts[0]))
-    slowest = max(seconds_per_call(model.search, [text]) for text in texts)
-    mean = seconds_per_call(model.search, texts)
-    yield Row("Search: first, mean, slowest", ", ".join(map(shown, (first, mean, slowest))))
-
-    items = [f"SKU-{item}-X" for item in (0, 100, 1000, 10_000)]
-    first = seconds_of(lambda: model.audience(items[0], _AUDIENCE))
-    mean = seconds_per_call(lambda item: model.audience(item, _AUDIENCE), items)
-    yield Row("An audience: first, mean", ", ".join(map(shown, (first, mean))))
-
-
-def a_million_items() -> Iterator[Row]:
-    return _speeds(_large_shop())
-
-
-CASES = [online_retail_first, online_retail_second, a_million_items]

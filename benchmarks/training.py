@@ -1,4 +1,4 @@
-"""How long training takes: by default, with `--quick`, and through libFM's command line."""
+"""How long training takes as a whole command: by default, and with libFM's flags."""
 
 import subprocess
 import tempfile
@@ -8,24 +8,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from scipy import sparse
 
-from benchmarks import leaderboards, lists, peers, scale, shop_data, splits, synthetic
-from benchmarks.measure import Row, command, faster, scratch, seconds_of, shown, timed, training
+from benchmarks import leaderboards, peers, scale, shop_data, splits, synthetic
+from benchmarks.measure import Row, command, faster, scratch, seconds_of, shown, training
 from benchmarks.shop_data import Cut
 from fmrec import Recommender
 from fmrec.trainer.evaluation.measures import evaluate_table
-from trainer import train
 
 _RELEASE = "4d33996"  # 0.1.0
 _KEPT = tempfile.TemporaryDirectory()
 _REPEATS = 3
-_USERS_TESTED = 5000
-
-
-def _retail() -> Cut:
-    return Cut.of(shop_data.online_retail(), "2011-10-01", 28)
 
 
 def _write(split: splits.Split, folder: Path) -> None:
@@ -76,7 +68,7 @@ def default_gowalla() -> Iterator[Row]:
 
 
 def default_retail() -> Iterator[Row]:
-    cut = _retail()
+    cut = Cut.of(shop_data.online_retail(), "2011-10-01", 28)
     with scratch() as folder:
         _write((cut.past, cut.bought), folder)
         shop_data.retail_items(cut.past).to_csv(folder / "items.csv", index=False)
@@ -106,54 +98,6 @@ def million_items() -> Iterator[Row]:
     yield Row("`fmrec train`, a million items", shown(*cost), "", "< 900 s, 6 GB", met)
 
 
-def _best_ials(
-    rows: pd.DataFrame, relevant: dict[Any, set[Any]], with_own_items: bool
-) -> tuple[float, float]:
-    """The NDCG of its best setting on the test set, and the seconds of that setting's `fit`."""
-    user_numbers, users = pd.factorize(rows["user_id"])
-    item_numbers, items = pd.factorize(rows["item_id"])
-    X = sparse.csr_matrix((np.ones(len(rows), np.float32), (user_numbers, item_numbers))).sign()
-    tested = users.get_indexer(list(relevant))
-    results = []
-    for seconds, als in lists.fitted_ials(X):
-        best, _ = als.recommend(tested, X[tested], filter_already_liked_items=not with_own_items)
-        listed = dict(zip(relevant, items.to_numpy()[best].tolist(), strict=True))
-        results.append((lists.ndcg(listed, relevant), seconds))
-    return max(results)
-
-
-def _quick(
-    name: str, rows: pd.DataFrame, relevant: dict[Any, set[Any]], with_own_items: bool = False
-) -> Row:
-    """Our clock runs from the data frame to a servable model, and iALS's covers `fit` alone."""
-    relevant = dict(list(relevant.items())[:: 1 + len(relevant) // _USERS_TESTED])
-    ours, model = timed(partial(train, rows, None, quick=True), _REPEATS)
-    listed = {
-        user: [type(user)(entry["item_id"]) for entry in model.recommend(user)] for user in relevant
-    }
-    ndcg = lists.ndcg(listed, relevant)
-    their_ndcg, theirs = _best_ials(rows, relevant, with_own_items)
-    return Row(
-        f"`--quick`, {name}",
-        ours=f"NDCG@10 {ndcg:.4f} in {ours:.2f} s",
-        peer=f"iALS {their_ndcg:.4f} in {theirs:.2f} s",
-        target="As good, in half the time",
-        met=ndcg >= their_ndcg and ours <= theirs / 2,
-    )
-
-
-def quick() -> Iterator[Row]:
-    by_name = {
-        "ML-1M": splits.last(splits.ratings("ml-1m"), 5),
-        "Amazon Beauty": leaderboards.beauty_split(),
-        "Gowalla": leaderboards.gowalla_split(),
-    }
-    for name, (rows, test) in by_name.items():
-        yield _quick(name, rows, splits.relevant(test))
-    cut = _retail()
-    yield _quick("Online Retail", cut.past, cut.relevant(only_new=False), with_own_items=True)
-
-
 def libfm() -> Iterator[Row]:
     """ML-100K's u1 with ids alone, as a whole command, beside myFM's `fit`."""
     import myfm
@@ -175,7 +119,6 @@ def libfm() -> Iterator[Row]:
 
 
 CASES = [
-    quick,
     libfm,
     default_movielens,
     default_gowalla,
