@@ -1,7 +1,4 @@
-"""A model and a database as format 1 stored them, which every release must open.
-
-Never regenerate them.
-"""
+"""A model and a database of format 1, from release 0.1.0. `test_formats` has the rest."""
 
 import json
 import shutil
@@ -14,12 +11,13 @@ from fmrec import Recommender
 from fmrec.data.query import Query
 from fmrec.serving import lists
 from fmrec.serving.selection import Selection
-from fmrec.store import artifact, records
-from fmrec.store.models import ModelStore
+from fmrec.store import artifact
 from tests.processes import fmrec
 
 STORED = Path(__file__).with_name("format_1")
 VERSION = STORED / "models" / "20270102-084146003-b3455c"
+# An index of `genres`, which is now made from them, as any attribute's is.
+UNUSED_ARRAYS = ["model.items.genre_items.npy", "model.items.genre_starts.npy"]
 
 
 @pytest.fixture
@@ -33,8 +31,9 @@ def by_trained_popularity(recommender):
     return lists.recommend(recommender.catalogue, Query(), Selection(50), no_items, "score")
 
 
-def answers(recommender):
+def answers(load):
     """Of trained, changed, new and deleted users; and of trained, added and hidden items."""
+    recommender = load("models")
     users = ["1", "2", "ada", "3"]
     items = ["5", "new", "6", "5"]
     times = [1_600_000_100] * 4
@@ -50,32 +49,6 @@ def answers(recommender):
         "ratings": [recommender.ratings(user) for user in users],
         "items": [recommender.item(item) for item in ("1", "4", "new")],
     }
-
-
-def assert_answers_as_it_did(stored):
-    found = answers(Recommender.load(stored / "models", database=stored / "fmrec.db"))
-    expected = json.loads((stored / "answers.json").read_text())
-    assert found.pop("numbers") == pytest.approx(expected.pop("numbers"), abs=1e-3)
-    assert found == expected
-
-
-def test_it_answers_as_it_did(stored):
-    assert_answers_as_it_did(stored)
-
-
-def test_it_answers_the_same_once_saved_in_todays_format(stored):
-    store = ModelStore(stored / "models")
-    store.publish(store.add(store.load(VERSION.name)))
-    assert_answers_as_it_did(stored)
-
-
-def test_every_array_is_opened(tmp_path):
-    """A field that was renamed with no upgrade would silently take its default."""
-    artifact.save(artifact.load(VERSION), tmp_path)
-    opened = {records.digest(file) for file in tmp_path.glob("*.npy")}
-    lost = [file.name for file in VERSION.glob("*.npy") if records.digest(file) not in opened]
-    # An index of `genres`, which is now made from them, as any attribute's is.
-    assert sorted(lost) == ["model.items.genre_items.npy", "model.items.genre_starts.npy"]
 
 
 def test_its_genres_have_the_items_that_it_stored():

@@ -6,7 +6,6 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-import sqlalchemy as sa
 
 from fmrec import FmrecError
 from fmrec.data.changes import Change
@@ -14,6 +13,7 @@ from fmrec.store import schema
 from fmrec.store.event_log import EventLog
 from tests.processes import fmrec
 from tests.store.changes import append, event, impressions, merge, read, shown
+from tests.store.test_formats import copy_as_it_is
 
 
 def test_a_format_1_database_is_migrated_whole(url, tmp_path):
@@ -34,23 +34,6 @@ def test_a_format_1_database_is_migrated_whole(url, tmp_path):
         assert migrated.database.registry.register(dataset, "token") == "token"
     assert [(dataset, each.seq, each.kind, each.user_id, each.item_id) for each in kept] == rows
     assert added.stamped
-
-
-def copy_as_it_is(file, url):
-    """A SQLite file's tables and rows, in PostgreSQL."""
-    source = sa.create_engine(f"sqlite:///{file}", poolclass=sa.NullPool)
-    target = sa.create_engine(sa.make_url(url).set(drivername="postgresql+psycopg"))
-    tables = sa.MetaData()
-    tables.reflect(source)
-    with source.connect() as origin, target.begin() as connection:
-        for table in tables.sorted_tables:
-            rows = origin.execute(table.select()).mappings().all()
-            for column in table.columns:
-                column.type = column.type.as_generic()
-            table.create(connection)
-            for row in rows:
-                connection.execute(table.insert(), dict(row))
-    target.dispose()
 
 
 def test_migrations_run_once_and_a_newer_format_is_refused(event_log, url, monkeypatch):
