@@ -20,14 +20,23 @@ from fmrec.filters import tree
 from fmrec.filters.tree import Condition, ConditionError, Constant
 from fmrec.model.columns import ANY_KEY, Ranges
 
-# The numbers of the items that a user has had in an event of some kind, or with None, of any.
-SeenItems = Callable[[str | None], Ints]
-
 _NUMBER = AttributeType("number")
 _ZERO = Ranges([0.0], [0.0])
 _MIRRORED = {"=": "=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _NAMES_SHOWN = 20
 _LONGEST_SHOWN = 100  # characters of a name
+_LEAST_LIKENESS = 0.75  # of a slip to a kind of event: one letter in four
+
+
+class SeenItems(Protocol):
+    """What a condition asks of a user's history."""
+
+    @property
+    def known_kinds(self) -> Callable[[], set[str]]:
+        """Gives the kinds of event that anyone in the data set has had."""
+
+    def __call__(self, kind: str | None) -> Ints:
+        """The items that the user has had in an event of this kind, or with None, of any."""
 
 
 class Items(Protocol):
@@ -76,8 +85,8 @@ class _Evaluation:
                 return self._joined(operands, truth, needs_all=truth)
             case tree.Or(operands):
                 return self._joined(operands, truth, needs_all=not truth)
-            case tree.Seen(kind):
-                is_seen = self._marked(self.seen(kind) if self.seen else [])
+            case tree.Seen():
+                is_seen = self._is_seen(node)
                 return is_seen if truth else ~is_seen
             case tree.IsNull(subject):
                 has_value = self._has_value(subject)
@@ -100,6 +109,13 @@ class _Evaluation:
         mask = np.zeros(len(self.items), bool)
         mask[numbers] = True
         return mask
+
+    def _is_seen(self, term: tree.Seen) -> Bools:
+        if self.seen is None:
+            return self._marked([])
+        if term.kind:
+            _refuse_slip(term.kind, self.seen.known_kinds() | {"purchase"}, term.position)
+        return self._marked(self.seen(term.kind))
 
     def _has_value(self, subject: tree.Attribute | tree.Age) -> Bools:
         if isinstance(subject, tree.Age):
@@ -151,6 +167,16 @@ class _Evaluation:
         if schema.types[name].kind == "embedding":
             raise ConditionError(subject.position, f"{name} is an embedding, and cannot be tested")
         return name, schema.types[name]
+
+
+def _refuse_slip(kind: str, known: set[str], position: int) -> None:
+    """Any other new kind passes, so that a page can ask for one before its first event arrives."""
+    if kind in known:
+        return
+    as_long = [each for each in known if abs(len(each) - len(kind)) <= 1]
+    alike = get_close_matches(kind, as_long, n=1, cutoff=_LEAST_LIKENESS)
+    if alike:
+        raise ConditionError(position, f"no event has the kind {kind!r} (try {alike[0]!r})")
 
 
 def _key(name: str, attribute_type: AttributeType, constant: Constant) -> float:

@@ -146,7 +146,7 @@ class _Builder:
             kind = None if argument is None else as_kind(_unquoted(argument))
             if argument is not None and kind in (None, IMPRESSION):
                 raise ConditionError(_position(argument), f"no history has the kind {argument}")
-            return tree.Seen(kind)
+            return tree.Seen(kind, _position(name))
         if name.lower() == "age_days" and argument is None:
             self.uses_clock = True
             return tree.Age(_position(name))

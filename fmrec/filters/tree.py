@@ -60,6 +60,7 @@ class Seen:
     """In an event of this kind, or with None, of any."""
 
     kind: str | None
+    position: int
 
 
 @dataclass(frozen=True)

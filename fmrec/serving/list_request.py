@@ -46,7 +46,7 @@ class UserListRequest(Selection):
         seen = None
         if self.filter or self.promote:
             events = partial(self._events, state)
-            seen = SeenInHistory(query.history, model.feedback, catalogue, events)
+            seen = SeenInHistory(query.history, model.feedback, catalogue, events, state.kinds)
         baseline = None
         if self.baseline:
             catalogue = state.trending.for_strangers(catalogue)

@@ -21,6 +21,7 @@ class SeenInHistory:
     feedback: Feedback
     catalogue: LiveCatalogue
     events: Callable[[], Iterable[Mapping[str, Any]]]
+    known_kinds: Callable[[], set[str]]
 
     def __call__(self, kind: str | None) -> Ints:
         history = self.history

@@ -1,6 +1,7 @@
 """Attributes' types and items' ages, through writes, restarts and retrains."""
 
 import time
+from contextlib import closing
 
 import polars as pl
 import pytest
@@ -99,3 +100,18 @@ def test_kinds_that_training_never_saw_are_told_apart(web_shop):
     history = [{"item_id": 1, "event": "wish"}, {"item_id": 2, "event": "share"}]
     entries = web_shop.recommend(history=history, filter="seen('wish')")
     assert [entry["item_id"] for entry in entries] == ["1"]
+
+
+def test_a_near_miss_of_a_kind_is_refused_until_someone_has_it(web_shop, tmp_path):
+    with closing(EventLog(tmp_path / "fmrec.db")) as event_log:
+        shop = Recommender(web_shop.model, event_log=event_log)
+        for slip in ("veiw", "views"):
+            with pytest.raises(FmrecError, match=rf"the kind '{slip}' \(try 'view'\)"):
+                kept(shop, f"seen('{slip}')", user=1)
+        assert kept(shop, "seen('review')", user=1) == set()
+
+        shop.post_ratings([{"user_id": "ada", "item_id": 3, "event": "views"}])
+        event_log.compact(shop.dataset)
+        for each in (shop, Recommender(web_shop.model, event_log=event_log)):
+            assert kept(each, "seen('views')", user="ada") == {"3"}
+            assert kept(each, "seen('views')", user=1) == set()

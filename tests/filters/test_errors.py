@@ -23,6 +23,7 @@ from fmrec import FmrecError
         ("open('x')", "open is not one of seen(), seen('kind') and age_days(), at position 1"),
         ("seen() = true", "seen() stands alone, or after NOT, at position 1"),
         ("seen('impression')", "no history has the kind 'impression', at position 6"),
+        ("NOT seen('purchse')", "no event has the kind 'purchse' (try 'purchase'), at position 5"),
         ("age_days()", "age_days() must be compared with a number, at position 1"),
         ("age_days() < 'a'", "age_days() must be compared with a number, at position 14"),
         ("(" * 4000 + "seen()" + ")" * 4000, "nested more than 20 deep, at position 21"),
