@@ -82,6 +82,15 @@ class AttributeType:
             cell = [cell, *split(cell, self.separator)]  # The mark may be part of a name.
         return [key for key in map(self.key, filled_values(cell)) if key is not None]
 
+    def as_stored(self, cell: Any) -> Any:
+        """A cell that was written to an item, with a number's text made into the number."""
+        if self.kind != "number":
+            return cell
+        if isinstance(cell, list):
+            return list(map(self.as_stored, cell))
+        number = _number(cell) if isinstance(cell, str) else None
+        return cell if number is None else number
+
 
 TEXT = AttributeType("text")
 
@@ -152,6 +161,10 @@ class Schema:
         if not untyped:
             return self
         return Schema(self.types | {name: of_values(each) for name, each in untyped.items()})
+
+    def as_stored(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        """An item's fields, each as its type stores it."""
+        return {name: self.types.get(name, TEXT).as_stored(cell) for name, cell in fields.items()}
 
     @cached_property
     def _spellings(self) -> dict[str, str]:

@@ -48,6 +48,7 @@ class ItemWrites:
                 fields[self._spelled(name)] = value
         self._schema = self._schema.with_fields([fields])
         self._catalogue.check_fields(fields, self._schema)
+        fields = self._schema.as_stored(fields)
         seconds, subsecond = divmod(self._now, 1)
         return Change("item", None, item_id, None, int(seconds), fields, subsecond=subsecond)
 

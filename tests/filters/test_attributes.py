@@ -64,6 +64,21 @@ def test_written_fields_filter_alike_after_a_restart_and_a_retrain(retrained, tm
         assert kept(each, "stock IS NOT NULL") == {"1", "new"}
 
 
+def test_a_number_that_is_written_as_text_comes_back_as_a_number(retrained):
+    items = planted.items().with_columns(price=9.5, code=pl.lit("007"))
+    shop = retrained(items)
+    shop.put_items([{"item_id": 1, "Price": "1.25", "code": "12"}, {"item_id": 2, "price": ["3"]}])
+    for each in (shop, retrained(items)):
+        assert (each.item(1)["price"], each.item(1)["code"]) == (1.25, "12")
+        assert each.item(2)["price"] == [3]
+
+
+def test_dates_in_another_form_are_text_and_the_error_says_what_is_needed(retrained):
+    shop = retrained(planted.items().with_columns(released=pl.lit("31/01/2024")))
+    with pytest.raises(FmrecError, match="released is text, and > needs numbers or ISO dates"):
+        kept(shop, "released > '2024-01-01'")
+
+
 def test_an_items_age_lasts_through_retrains(retrained, tmp_path):
     ratings = planted.ratings()
     items = planted.items()

@@ -29,7 +29,7 @@ def test_a_new_item_is_placed_searched_and_filtered_at_once(live):
 def test_an_attribute_keeps_its_type(live):
     reply = live.put("/items/x", json={"year": "old"})
     assert reply.json()["detail"] == "attribute year must be a number"
-    assert live.put("/items/7", json={"year": "1901"}).json()["year"] == "1901"
+    assert live.put("/items/7", json={"year": "1901"}).json()["year"] == 1901
     assert item_ids(listed(live, "nobody", "filter=year<1902")) == ["7"]
 
 
