@@ -3,17 +3,20 @@
 import os
 import re
 from pathlib import Path
-from typing import Any
-
-import tomlkit
+from typing import TYPE_CHECKING, Any
 
 from fmrec.errors import FmrecError
+
+if TYPE_CHECKING:
+    from tomlkit import TOMLDocument
 
 FILE = Path("fmrec.toml")
 
 
-def read_toml(path: Path) -> tomlkit.TOMLDocument:
+def read_toml(path: Path) -> "TOMLDocument":
     """A document that keeps its comments when it is written back."""
+    import tomlkit  # Most commands run with no such file, and start sooner without it.
+
     try:
         return tomlkit.parse(path.read_text("utf-8-sig"))
     except ValueError as error:

@@ -1,5 +1,9 @@
 """libFM's command line."""
 
+import gc
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -78,7 +82,21 @@ class _LibfmCommand(click.Command):
 @click.option("-load_model", type=_IN, help="A model to start from.")
 def libfm(**flags: Any) -> None:
     """Fit and predict with libFM's flags and text formats."""
-    from fmrec.libfm import runner
-    from fmrec.libfm.flags import Flags
+    # A fit gives BLAS one thread anyway, and any more would spin as NumPy loads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    with _without_cycle_collection():
+        from fmrec.libfm import runner
+        from fmrec.libfm.flags import Flags
 
-    runner.run(Flags(**flags), click.echo)
+        runner.run(Flags(**flags), click.echo)
+
+
+@contextmanager
+def _without_cycle_collection() -> Iterator[None]:
+    """A fit leaves no cycles, and to search its libraries for them is a fifth of a short run."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()  # or the interpreter would search them as it exits
+        gc.enable()

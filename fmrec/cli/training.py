@@ -5,13 +5,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
-import tomlkit
 
 from fmrec import configured
 from fmrec.cli import options, output, settings
 from fmrec.errors import FmrecError
 
 if TYPE_CHECKING:
+    from tomlkit import TOMLDocument
+
     from fmrec.model.metadata import Metadata
     from fmrec.store.models import ModelStore
 
@@ -191,6 +192,8 @@ def tune(data: str | None, trials: int, folds: int, file: Path | None, **given: 
 
     A setting given by flag or environment stays fixed. Use --output fmrec.toml to keep the result.
     """
+    import tomlkit
+
     from fmrec.trainer.data import dataset
     from fmrec.trainer.options import Options
     from fmrec.trainer.rating import tuning
@@ -212,7 +215,7 @@ def tune(data: str | None, trials: int, folds: int, file: Path | None, **given: 
         _save(best, document, file)
 
 
-def _save(values: Mapping[str, Any], document: tomlkit.TOMLDocument, file: Path) -> None:
+def _save(values: Mapping[str, Any], document: "TOMLDocument", file: Path) -> None:
     """Write the document with the values in it, keeping its comments and its spelling of names."""
     from fmrec.store.files import durable
 
@@ -220,4 +223,4 @@ def _save(values: Mapping[str, Any], document: tomlkit.TOMLDocument, file: Path)
     for name, value in values.items():
         document[spellings.get(name, name)] = value
     with durable(file) as stream:
-        stream.write(tomlkit.dumps(document).encode())
+        stream.write(document.as_string().encode())

@@ -16,7 +16,7 @@ from fmrec.libfm import inputs, model_file
 from fmrec.libfm.flags import Flags
 from fmrec.libfm.inputs import Inputs, Table
 from fmrec.libfm.model_file import SavedModel
-from fmrec.solvers import fitting, posterior
+from fmrec.solvers import fitting, posterior, scoring
 from fmrec.solvers.design import Design, canonical
 from fmrec.solvers.settings import Settings
 from fmrec.store.files import durable
@@ -69,8 +69,8 @@ class _Log:
 
     def measure(self, predictor: Predictor) -> float:
         """Log one iteration, and return the test figure that it shows."""
-        train = metrics.errors(_predict(predictor, self._train), self._train.y, self._task)
-        test = metrics.errors(_predict(predictor, self._test), self._test.y, self._task)
+        train = self._errors(predictor, self._train)
+        test = self._errors(predictor, self._test)
         shown = "rmse" if self._task == "regression" else "accuracy"
         figures = f"Train={train[shown]:.6g}\tTest={test[shown]:.6g}"
         if self._iterations != 0:
@@ -79,6 +79,13 @@ class _Log:
         if len(self._test_errors) >= self._iterations:
             self._say(f"Final\t{figures}")
         return test[shown]
+
+    def _errors(self, predictor: Predictor, table: Table) -> dict[str, float]:
+        if predictor.fm.w.dtype == np.float32:  # The kernel is four times as quick.
+            predicted = predictor.link(scoring.scores(predictor.fm, table.X))
+        else:
+            predicted = _predict(predictor, table)
+        return metrics.errors(predicted, table.y, self._task)
 
     def write(self, path: Path, seconds: Floats) -> None:
         """A line for each iteration. seconds: (iterations,), the time that each took."""

@@ -6,6 +6,7 @@ quotas, is unsafe under concurrent calls or fork, and compiles several times slo
 
 import ast
 import hashlib
+import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,6 +18,7 @@ import numba
 
 Compiled = Callable[..., Any]
 
+_FIRST_DEFINITION = re.compile(rb"\n\n\n(?:@|def |class )")
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
     "error_model": "numpy",
@@ -69,8 +71,9 @@ def _digest(module: str) -> str:
 @cache
 def _imports(module: str) -> set[str]:
     """The modules of its own package that `module` imports at its top level."""
+    head, *_ = _FIRST_DEFINITION.split(_source(module), maxsplit=1)  # The rest is slow to parse.
     names = set()
-    for statement in ast.parse(_source(module)).body:
+    for statement in ast.parse(head).body:
         if isinstance(statement, ast.Import):
             names |= {alias.name for alias in statement.names}
         elif isinstance(statement, ast.ImportFrom) and statement.module:

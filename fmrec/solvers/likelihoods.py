@@ -8,7 +8,6 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from fmrec.arrays import Floats, Ints
 from fmrec.errors import FmrecError
@@ -83,6 +82,8 @@ class Probit(Gaussian):
         self._classes = np.searchsorted(levels, y).astype(np.uint8)
         self._counts = np.bincount(self._classes, minlength=len(levels))
 
+        from scipy import special  # slow to import, and regression does without
+
         # The first cuts give each level its share of a standard normal, with z at its median.
         shares = self._counts / len(y) if ordinal else np.array([0.5, 0.5])
         medians = special.ndtri(shares.cumsum() - shares / 2).astype(np.float32)
@@ -138,6 +139,8 @@ class Probit(Gaussian):
 
     def _expect_latent(self, rows: slice) -> None:
         """The mean of a normal cut at zero: z = score + sign pdf(score) / cdf(sign score)."""
+        from scipy import special
+
         sign = self._classes[rows] * np.float32(2) - 1
         score = self.z[rows] - self.e[rows]
         # erfcx gives that ratio even where both of its terms underflow.

@@ -32,11 +32,11 @@ class PosteriorMean:
     def add(self, sample: FM) -> None:
         """Count a sample, whose V is (columns, factors)."""
         factors = sample.V.shape[1]
-        if self._used + factors > self._stack.shape[1]:
-            self._stack[:, : self._rank] = self._leading()
-            self._used = self._rank
         self._stack[:, self._used : self._used + factors] = sample.V
         self._used += factors
+        if self._used + factors > self._stack.shape[1]:  # no room for the next
+            self._stack[:, : self._rank] = self._leading()
+            self._used = self._rank
         self._w0_sum += sample.w0
         self._w_sum += sample.w
         self.count += 1

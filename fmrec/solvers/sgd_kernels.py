@@ -9,8 +9,9 @@ import numpy as np
 
 from fmrec.arrays import Floats, Ints
 from fmrec.solvers.jit import kernel, step
-from fmrec.solvers.layout import WEIGHT, Compressed
-from fmrec.solvers.simd import LANES, Vector, load, positive, splat, store, total
+from fmrec.solvers.layout import Compressed
+from fmrec.solvers.scoring import row_score
+from fmrec.solvers.simd import LANES, Vector, load, positive, splat, store
 
 
 class State(NamedTuple):
@@ -40,19 +41,7 @@ def _slope(
     r: int, X: Compressed, target: float, w0: float, state: State, logistic: bool, width: int
 ) -> np.float32:
     """g, the derivative of row r's loss by its score. It leaves the row's `state.sums`."""
-    begin = np.uintp(X.indptr[r])
-    end = np.uintp(X.indptr[r + np.uintp(1)])
-    pairs = splat(0.0)
-    for t in range(0, width, LANES):
-        sums = splat(0.0)
-        squares = splat(0.0)
-        for n in range(begin, end):
-            term = splat(X.values[n]) * load(state.theta, X.indices[n], t)
-            sums = sums + term
-            squares = squares + term * term
-        store(state.sums, 0, t, sums)
-        pairs = pairs + splat(0.5) * load(state.is_factor, 0, t) * (sums * sums - squares)
-    predicted = np.float32(total(pairs) + state.sums[0, WEIGHT] + w0)
+    predicted = np.float32(row_score(r, X, state.theta, state.is_factor, state.sums, width) + w0)
     if logistic:
         predicted = np.float32(1) / (np.float32(1) + np.exp(-predicted))
     return np.float32(predicted - target)

@@ -14,12 +14,13 @@ _ANY_TEXT = 1e9  # a threshold at which charset_normalizer rejects no text for l
 _BLOCK_CHARACTERS = 1 << 16
 _SAMPLE_BLOCKS = 8
 _MOST_ODD_WORDS = 0.25  # as a share of the distinct words that are not ASCII
-_WORD = re.compile(r"[A-Za-z\x80-\x9f\xa1-\uffff]+[\[\\^`{}~]?")  # Those marks may end a character.
+# These patterns are slow to compile and seldom needed, so that waits for their first use.
+_WORD = r"[A-Za-z\x80-\x9f\xa1-\uffff]+[\[\\^`{}~]?"  # Those marks may end a character.
 _ACCENT = "[À-ÖØ-öø-ÿŠŒŽšœžµ]"
 # Accents stand alone, but for a few pairs. Other scripts come out as runs of accents and symbols.
 _ACCENTS = f"(?:(?i:ç[ãõ]|éé|ää|öö|[äöü]ß|ñ[áéíóú]|[áíóú][ñð])|{_ACCENT})(?!{_ACCENT})"
 _LETTERS = f"(?:[A-Za-z]|(?<![a-z](?=[À-ÞŠŒŽ])){_ACCENTS})+"
-_WESTERN_WORD = re.compile(
+_WESTERN_WORD = (
     rf"(?=.*[A-Za-z])(?:[“‘„«¿¡°](?=\w\w))?{_LETTERS}(?:[’´–—]{_LETTERS})*[”“’»®™©°…²³ºª€]?"
     r"|[àèéÀÈÉß€£¥©®™°º§·×½¼¾–—…•«»“”’]|°[CF]|“[€£¥©®]+”"
 )
@@ -61,8 +62,8 @@ def _is_western(text: str) -> bool:
     starts = range(0, len(text), _BLOCK_CHARACTERS)
     blocks = (text[start : start + _BLOCK_CHARACTERS] for start in starts)
     sample = "".join(islice((block for block in blocks if not block.isascii()), _SAMPLE_BLOCKS))
-    words = {word for word in _WORD.findall(sample) if not word.isascii()}
-    odd = [word for word in words if not _WESTERN_WORD.fullmatch(word)]
+    words = {word for word in re.findall(_WORD, sample) if not word.isascii()}
+    odd = [word for word in words if not re.fullmatch(_WESTERN_WORD, word)]
     if len(odd) < len(words):  # A lone letter may be Cyrillic, but not among Western words.
         odd = [word for word in odd if not re.fullmatch(_ACCENT, word)]
     return len(odd) <= _MOST_ODD_WORDS * len(words)
