@@ -1,25 +1,21 @@
 """The time and peak memory of every feature through each interface, on two sizes of input.
 
 A command's memory is its process's. A Python call's and a route's is that of the process so far.
+The shop's rows use the same events as orders, with prices and stock, and a `--quick` model of them.
 """
 
-import random
 import shutil
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from multiprocessing import get_context
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
-from benchmarks import calls, interface_peers, scale, synthetic
+from benchmarks import calls, interface_peers, interface_routes, scale, synthetic
 from benchmarks.interface_peers import Peer
-from benchmarks.load import Request, wrk
-from benchmarks.measure import Row, command, faster, peak_memory, scratch, shown
-from benchmarks.servers import serving
-from benchmarks.serving import SERVE, lists_for
+from benchmarks.measure import Row, command, faster, scratch, shown, training
 from fmrec import Recommender
 from fmrec.data.changes import Change
 from fmrec.store.event_log import EventLog
@@ -27,6 +23,8 @@ from fmrec.store.event_log import EventLog
 # In millions of synthetic ratings.
 _SMALL = 1
 _LARGE = 5
+_LINES_IN_AN_ORDER = 5
+_SHOP = "Shop: "
 
 
 def _libfm_flags(run: scale.Run, folder: Path) -> list[object]:
@@ -47,8 +45,7 @@ def _commands(run: scale.Run, folder: Path) -> dict[str, str]:
     data = run.folder / "train.csv"
     test = run.folder / "test.csv"
     database = folder / "ratings.db"
-    # A copy of their own, since the service has tied the other to its database.
-    copy = shutil.copytree(run.folder / "models", folder / "command-models")
+    copy = folder / "models"
     models = ["--models", copy]
     stores = [*models, "--database", database]
     tuning = ["--trials", 2, "--folds", 2, "--iterations", 10]
@@ -73,73 +70,74 @@ def _commands(run: scale.Run, folder: Path) -> dict[str, str]:
     with closing(EventLog(database)) as event_log:
         event_log.append(Recommender.load(copy, database=None).dataset, changes)
     costs["`fmrec retrain`, 0.5% new ratings"] = _cost("retrain", *stores)
+    costs["`fmrec datasets`"] = _cost("datasets", *stores)
     copying = ["copy-database", database, "--database", folder / "copy.db"]
     costs["`fmrec copy-database`, those ratings"] = _cost(*copying)
     return costs
 
 
-def _routes(model: Recommender, folder: Path) -> dict[str, str]:
-    users = model.user_ids()
-    items = model.model.items.ids.tolist()
-    rng = random.Random(0)
+def _train_a_shop(run: scale.Run, items: Path, folder: Path) -> str:
+    """Gives the cost. Each user's events become orders, a few at a time."""
+    place = pl.int_range(pl.len()).over("user_id")
+    orders = pl.read_csv(run.folder / "train.csv").drop("rating")
+    orders = orders.with_columns(
+        order_id=pl.format("{}-{}", "user_id", place // _LINES_IN_AN_ORDER)
+    )
+    orders.write_csv(folder / "orders.csv")
+    # Neither goes with an item's taste or its popularity.
+    price = pl.col("item_id") * 37 % 101
+    in_stock = pl.col("item_id") % 19 != 0
+    products = pl.read_csv(items).with_columns(price=price, in_stock=in_stock)
+    products.write_csv(folder / "products.csv")
+    tables = [folder / "orders.csv", "--items", folder / "products.csv"]
+    return shown(*training(folder / "models", *tables, "--quick"))
 
-    def some(
-        method: str, path: str, body: Callable[[], Any] = lambda: None, count: int = 2000
-    ) -> list[Request]:
-        return [
-            (method, path.format(user=rng.choice(users), item=rng.choice(items)), body())
-            for _ in range(count)
-        ]
 
-    def pair() -> dict[str, str]:
-        return {"user_id": rng.choice(users), "item_id": rng.choice(items)}
-
-    def batch() -> dict[str, Any]:
-        return {"pairs": [pair() for _ in range(1000)]}
-
-    def history() -> dict[str, Any]:
-        return {"history": [{"item_id": item, "rating": 4} for item in rng.sample(items, 10)]}
-
-    routes = {
-        "`POST /predict`": some("POST", "/predict", pair),
-        "`POST /predict`, 1,000 pairs": some("POST", "/predict", batch, count=50),
-        "`GET /recommend`": lists_for(model, users),
-        "`GET /recommend`, `sort=rating`": lists_for(model, users, "&sort=rating"),
-        "`GET /recommend`, `diversity=0.5`": lists_for(model, users, "&diversity=0.5"),
-        "`POST /recommend`": some("POST", "/recommend", history),
-        "`GET /similar`": some("GET", "/similar/{item}"),
-        "`GET /explain`": some("GET", "/explain/{user}/{item}"),
-        "`GET /items?q=`": [("GET", f"/items?q={number}", None) for number in range(1000, 4000)],
-        "`GET /users/…/ratings`": some("GET", "/users/{user}/ratings"),
-        "`GET /model`": some("GET", "/model"),
-        "`POST /ratings`": some("POST", "/ratings", lambda: pair() | {"rating": 4}),
-        "`PUT /items`": some("PUT", "/items/{item}", lambda: {"hidden": False}),
-        "`DELETE /users`": some("DELETE", "/users/{user}"),
+def _shop_commands(folder: Path) -> dict[str, str]:
+    stores = ["--models", folder / "models", "--database", folder / "fmrec.db"]
+    options = ["--filter", calls.FILTER, "--promote", calls.PROMOTE, "--fields", "price"]
+    commands = {
+        "`fmrec recommend`, filter, promote and fields": ["recommend", 1, *options],
+        "`fmrec recommend --all --filter`": ["recommend", "--all", "--filter", calls.FILTER],
+        "`fmrec similar`": ["similar", 7],
+        "`fmrec similar --by together`": ["similar", 7, "--by", "together"],
+        "`fmrec trending`": ["trending"],
+        "`fmrec audience`": ["audience", 7],
+        "`fmrec search`": ["search", 1234],
+        "`fmrec merge`": ["merge", 1, "--from", 2],
     }
-    costs = {}
-    with serving(SERVE, folder) as server:
-        for name, requests in routes.items():
-            load = wrk(server.address, requests, seconds=1)
-            costs[name] = shown(1 / load.rate, peak_memory(server.process.pid))
-    return costs
+    return {name: _cost(*arguments, *stores) for name, arguments in commands.items()}
+
+
+def _in_a_new_process(function: Callable[..., dict[str, str]], *arguments: Path) -> dict[str, str]:
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
 
 
 def _measured(millions: int) -> tuple[dict[str, str], dict[str, Peer]]:
     """Our costs by the name of their row, and the peers'."""
     run = scale.default_run(millions)
     _, items = synthetic.sized(millions)
-    with (
-        scratch() as folder,
-        ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as new_process,
-    ):
-        shutil.copytree(run.folder / "models", folder / "models")
-        model = Recommender.load(run.folder / "models", database=None)
-        peers = interface_peers.measure(model, folder, run.folder / "train.csv")
-        routes = _routes(model, folder)
-        commands = _commands(run, folder)
-        asking = new_process.submit(calls.asking, run.folder).result()
-        training = new_process.submit(calls.training, run.folder, items).result()
-    return commands | routes | asking | training, peers
+    with scratch() as folder:
+
+        def with_models_of(trained: Path, name: str) -> Path:
+            """Each interface has a copy of its own, since a write ties it to a database."""
+            shutil.copytree(trained / "models", folder / name / "models")
+            return folder / name
+
+        served = with_models_of(run.folder, "routes")
+        peers = interface_peers.measure(served, run.folder / "train.csv")
+        costs = _commands(run, with_models_of(run.folder, "commands"))
+        costs |= interface_routes.measure(interface_routes.of_ratings, served)
+        costs |= _in_a_new_process(calls.asking, run.folder)
+        costs |= _in_a_new_process(calls.training, run.folder, items)
+
+        shop = {"`fmrec train --quick`": _train_a_shop(run, items, folder)}
+        shop |= _shop_commands(with_models_of(folder, "shop-commands"))
+        served = with_models_of(folder, "shop-routes")
+        shop |= interface_routes.measure(interface_routes.of_a_shop, served)
+        shop |= _in_a_new_process(calls.shop, with_models_of(folder, "shop-calls"))
+    return costs | {_SHOP + name: cost for name, cost in shop.items()}, peers
 
 
 def table() -> Iterator[Row]:
@@ -147,8 +145,8 @@ def table() -> Iterator[Row]:
     small, small_peers = _measured(_SMALL)
     large, large_peers = _measured(_LARGE)
     for name in small:
-        small_peer = interface_peers.nearest(small_peers, name)
-        large_peer = interface_peers.nearest(large_peers, name)
+        small_peer = interface_peers.nearest(small_peers, name.removeprefix(_SHOP))
+        large_peer = interface_peers.nearest(large_peers, name.removeprefix(_SHOP))
         beside = f"{small_peer.name}: {shown(small_peer.seconds)}; {shown(large_peer.seconds)}"
         yield Row(name, f"{small[name]}; {large[name]}", beside)
 

@@ -95,7 +95,7 @@ def _harder_lists(
     users = model.user_ids()
     changed_users = users[:500]
     ratings = [bodies.pair() | {"user_id": user, "rating": 4} for user in changed_users]
-    httpx.post(f"{address}/ratings", json={"ratings": ratings})
+    httpx.post(f"{address}/ratings", json={"ratings": ratings}).raise_for_status()
     histories = [("POST", "/recommend", bodies.history()) for _ in range(_DISTINCT_REQUESTS)]
     cases = {
         "users with new ratings": lists_for(model, changed_users),
