@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PIN := $(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate
 
 .PHONY: run test lint bench lock
 
@@ -23,9 +24,9 @@ bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks $(SUITES)
 
 lock: $(VENV)/.dev
-	$(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate pyproject.toml -o requirements.txt
-	$(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate pyproject.toml --extra cluster -c requirements.txt -o requirements-cluster.txt
-	$(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate --group dev -c requirements-cluster.txt -o requirements-dev.txt
+	$(PIN) pyproject.toml -o requirements.txt
+	$(PIN) pyproject.toml --extra cluster -c requirements.txt -o requirements-cluster.txt
+	$(PIN) --group dev -c requirements-cluster.txt -o requirements-dev.txt
 
 $(VENV)/.run: pyproject.toml requirements.txt
 	@$(PYTHON) -B -c "from fmrec import platforms; raise SystemExit(platforms.system_problem())"

@@ -21,7 +21,7 @@ spec:
       securityContext: {runAsNonRoot: true, fsGroup: 10001, seccompProfile: {type: RuntimeDefault}}
       containers:
         - name: api
-          image: fmrec:0.1.0
+          image: fmrec:0.2.0
           args: [serve, --host, 0.0.0.0]
           envFrom:
             - secretRef: {name: fmrec}
@@ -90,7 +90,7 @@ spec:
           securityContext: {runAsNonRoot: true, fsGroup: 10001, seccompProfile: {type: RuntimeDefault}}
           containers:
             - name: retrain
-              image: fmrec:0.1.0
+              image: fmrec:0.2.0
               args: [retrain]
               envFrom:
                 - secretRef: {name: fmrec}

@@ -2,14 +2,11 @@
 
 import shutil
 import subprocess
-from pathlib import Path
 
 import yaml
 
 from tests.conftest import missing
-from tests.processes import environment
-
-ROOT = Path(__file__).parents[1]
+from tests.processes import ROOT, environment
 
 
 def services(file="docker-compose.yml", **variables):

@@ -27,6 +27,11 @@ def missing(reason):
     (pytest.fail if os.environ.get("FMREC_TEST_EVERYTHING") else pytest.skip)(reason)
 
 
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
 @pytest.fixture(scope="session")
 def movielens():
     folder = Path(os.environ.get("FMREC_DATA_DIR") or Path(__file__).parents[2] / "shared" / "data")
@@ -82,23 +87,24 @@ def api(trained, tmp_path_factory):
 
 def running(kind):
     with tempfile.TemporaryDirectory() as folder:
-        (started := kind(folder)).start()
+        started = kind(folder)
+        started.start()
         yield started
         started.stop()
 
 
 @pytest.fixture(scope="session")
 def postgres_server():
-    yield from (
-        running(servers.Postgres) if servers.POSTGRES else missing("PostgreSQL is not installed")
-    )
+    if not servers.POSTGRES:
+        missing("PostgreSQL is not installed")
+    yield from running(servers.Postgres)
 
 
 @pytest.fixture(scope="session")
 def s3_server():
-    yield from (
-        running(servers.S3) if servers.WEED else missing("SeaweedFS's `weed` is not on the PATH")
-    )
+    if not servers.WEED:
+        missing("SeaweedFS's `weed` is not on the PATH")
+    yield from running(servers.S3)
 
 
 @pytest.fixture

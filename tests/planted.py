@@ -7,21 +7,23 @@ from scipy import sparse
 from fmrec.fm.formula import FM
 
 GENRES = ["Horror", "Comedy", "Drama", "Sci-Fi"]
-USERS, ITEMS, UNRATED = 240, 120, 8
+USERS = 240
+ITEMS = 120
+UNRATED = 8  # further items, which are only in the item table
 START = 1_600_000_000
 
 
 def ratings(seed=0):
     """User u mostly watches, and likes, the items of genre u % 4. Item i's genre is i % 4."""
     rng = np.random.default_rng(seed)
-    quality, rows = np.random.default_rng(0).normal(0, 0.4, ITEMS), []
+    quality = np.random.default_rng(0).normal(0, 0.4, ITEMS)
+    rows = []
     for user in range(USERS):
         own = np.arange(ITEMS) % 4 == user % 4
         odds = np.where(own, 12.0, 1.0) / (1 + np.arange(ITEMS) / 60)
         items = rng.permutation(rng.choice(ITEMS, 24, replace=False, p=odds / odds.sum()))
-        stars = np.clip(
-            np.round(2.1 + 2.2 * own[items] + quality[items] + rng.normal(0, 0.5, 24)), 1, 5
-        )
+        liking = 2.1 + 2.2 * own[items] + quality[items] + rng.normal(0, 0.5, 24)
+        stars = np.clip(np.round(liking), 1, 5)
         times = START + rng.integers(0, 10**7) + np.cumsum(rng.integers(1, 400, 24))
         rows += [
             (str(user), str(i), float(s), int(t))
@@ -58,23 +60,16 @@ def design(kind, rows=3000, seed=0):
     """X, a planted FM and the groups of its columns: one-hot fields, or sparse real values."""
     rng = np.random.default_rng(seed)
     if kind == "real":
-        X, groups = (
-            sparse.random_array(
-                (rows, 30), density=0.15, rng=rng, data_sampler=rng.standard_normal
-            ),
-            [0] * 30,
-        )
+        X = sparse.random_array((rows, 30), density=0.15, rng=rng, data_sampler=rng.standard_normal)
+        groups = [0] * 30
     else:
         fields = {"two": 2, "three": 3}[kind]
         columns = rng.integers(0, 25, (rows, fields)) + 25 * np.arange(fields)
         X = sparse.csr_array((np.ones(columns.size), columns.ravel(), np.arange(rows + 1) * fields))
         groups = np.repeat(np.arange(fields), 25)
     width = X.shape[1]
-    return (
-        X.tocsr(),
-        FM(0.3, rng.normal(0, 0.5, width), rng.normal(0, 0.6, (width, 2))),
-        np.array(groups),
-    )
+    fm = FM(0.3, rng.normal(0, 0.5, width), rng.normal(0, 0.6, (width, 2)))
+    return X.tocsr(), fm, np.array(groups)
 
 
 def naive_score(fm, X):

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import httpx
 
+ROOT = Path(__file__).parents[1]
+UVICORN = [sys.executable, "-m", "uvicorn", "app.main:app", "--app-dir", str(ROOT)]
 FMREC = [str(Path(sys.executable).with_name("fmrec"))]
 # The flags of the quickest training that gives a model.
 QUICK = ["--only", "rating", "--no-validate", "--iterations", "5"]

@@ -14,9 +14,9 @@ import pytest
 
 from tests import planted
 from tests.app.calls import rate
-from tests.compose import ROOT, services
+from tests.compose import services
 from tests.conftest import missing
-from tests.processes import QUICK, environment, until
+from tests.processes import QUICK, ROOT, environment, until
 from tests.servers import free_ports
 
 USER = 10001

@@ -4,13 +4,11 @@ import re
 import shlex
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-from tests.processes import fmrec, server
+from tests.processes import ROOT, fmrec, server
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # It needs a shop's data, so it has a test of its own.
 SHOP_PAGE = ROOT / "docs/shop.md"
@@ -25,13 +23,14 @@ def blocks(page):
 
 def commands(page, program):
     """Each command, with the output shown under it."""
-    steps = (
-        step.partition("\n")
-        for kind, _, text in blocks(page)
-        if kind == "console"
-        for step in text.split("$ ")[1:]
-    )
-    return [(shlex.split(line), shown) for line, _, shown in steps if line.startswith(program)]
+    found = []
+    for kind, _, text in blocks(page):
+        if kind == "console":
+            for step in text.split("$ ")[1:]:
+                line, _, shown = step.partition("\n")
+                if line.startswith(program):
+                    found.append((shlex.split(line), shown))
+    return found
 
 
 def test_the_requests_shown_succeed(tmp_path):
@@ -70,15 +69,17 @@ def test_the_commands_and_programs_shown_run(page, project, request):
             assert subprocess.check_output([sys.executable, "-c", text], cwd=project)
 
 
+def anchors(page):
+    """Those that GitHub gives its headings."""
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target, _, anchor in (
-        link.partition("#") for link in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text())
-    ):
+    for link in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text()):
+        target, _, anchor = link.partition("#")
         file = page.parent / target if target else page
-        assert file.exists(), target
+        assert file.exists(), link
         if anchor:
-            assert anchor in [
-                re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")  # as GitHub does
-                for heading in re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE)
-            ]
+            assert anchor in anchors(file), link

@@ -11,10 +11,8 @@ import httpx
 from fmrec import Recommender
 from tests.app.calls import item_ids, listed, metric, rate
 from tests.cli.test_settings import rating_settings
-from tests.processes import QUICK, environment, fmrec, server, until
+from tests.processes import QUICK, ROOT, UVICORN, environment, fmrec, server, until
 
-ROOT = Path(__file__).parents[1]
-UVICORN = [sys.executable, "-m", "uvicorn", "app.main:app", "--app-dir", str(ROOT)]
 FORWARDED = {"x-forwarded-for": "192.0.2.7"}
 
 

@@ -19,8 +19,9 @@ from fmrec.store.models import ModelStore
 from fmrec.trainer.data import dataset, snapshots, stored
 from fmrec.trainer.ranking.training_set import TrainingSet
 from tests.app.in_process import client_of
+from tests.planted import START
+from tests.projects import SOURCE, Project
 from tests.shops import guest_id
-from tests.test_served_is_trained import SOURCE, START, Project
 
 CLICKS = SOURCE.drop("mood", "rating")
 
@@ -30,11 +31,6 @@ def project(tmp_path):
     project = Project(tmp_path, CLICKS)
     with closing(project.log):
         yield project
-
-
-@pytest.fixture
-def anyio_backend():
-    return "asyncio"
 
 
 def live(project):

@@ -12,10 +12,11 @@ from fmrec.store.models import ModelStore
 from fmrec.trainer.data import snapshots
 from fmrec.trainer.retrain import job
 from tests.app.calls import history, listed, rate, served_version
+from tests.planted import START
 from tests.processes import server, until
+from tests.projects import SOURCE, Project
 from tests.shops import guest_id
 from tests.store.changes import read
-from tests.test_served_is_trained import SOURCE, START, Project
 from trainer import train
 
 RATINGS = SOURCE.drop("mood")

@@ -32,10 +32,10 @@ from fmrec.store.models import ModelStore
 from fmrec.trainer.retrain import job
 from tests import plain_log
 from tests.app.in_process import client_of
+from tests.planted import START
 from tests.processes import until
 from trainer import train
 
-START = 1_600_000_000
 USERS = ["0", "1", "newcomer"]
 ITEMS = ["0", "1", "new"]
 FIELDS = ["item_id", "rating", "timestamp", "event", "order_id", "quantity", "value"]

@@ -3,14 +3,11 @@
 import platform
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from fmrec import FmrecError, platforms
-from tests.processes import environment
-
-ROOT = Path(__file__).parents[1]
+from tests.processes import ROOT, environment
 
 
 @pytest.fixture

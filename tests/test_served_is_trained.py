@@ -15,20 +15,12 @@ from fmrec.data.changes import Change
 from fmrec.store.event_log import EventLog
 from fmrec.store.models import ModelStore
 from fmrec.trainer.retrain import job
+from tests.planted import START
+from tests.projects import SOURCE, Project
 from trainer import train
 
-START = 1_600_000_000
 USERS = ["0", "1", "newcomer"]
 ITEMS = ["0", "1", "new"]
-SOURCE = pl.DataFrame(
-    [
-        (str(user), str(item), 1.0 + (user + item) % 5, START + item // 2, "calm" if user else None)
-        for user in range(6)
-        for item in range(4)
-    ],
-    ["user_id", "item_id", "rating", "timestamp", "mood"],
-    orient="row",
-)
 KINDS_OF_SOURCE = {
     "ratings": (SOURCE.drop("mood"), {}),
     "no times": (SOURCE.drop("mood", "timestamp"), {}),
@@ -111,29 +103,6 @@ def test_the_history_served_is_the_history_trained_on(kind, data):
                 store.rollback()
             serving = load()
             assert histories(serving) == served
-
-
-class Project:
-    """A source file, its models and its log."""
-
-    def __init__(self, folder, source):
-        self.file = folder / "source.csv"
-        source.write_csv(self.file)
-        self.store = ModelStore(folder / "models")
-        self.models = folder / "models"
-        self.log = EventLog(folder / "db")
-        quick = {"only": "ranking", "validate": False}
-        self.dataset = train(self.file, self.models, self.log.file, **quick).dataset
-
-    def post(self, *changes):
-        self.log.append(self.dataset, [(change, None) for change in changes])
-
-    def retrain(self):
-        assert job.run(self.store, self.log, None, {}, keep=9, force=True).outcome == "published"
-
-    def served(self, user, field):
-        ratings = Recommender.load(self.models, database=self.log.file).ratings(user)
-        return [rating[field] for rating in ratings]
 
 
 def test_a_purchase_that_is_posted_and_exported_counts_once_whichever_comes_first(tmp_path):

@@ -11,8 +11,8 @@ import pytest
 
 from tests import shops
 from tests.app.calls import history, item_ids
-from tests.processes import fmrec, server
-from tests.test_docs import ROOT, SHOP_PAGE, blocks
+from tests.processes import ROOT, fmrec, server
+from tests.test_docs import SHOP_PAGE, blocks
 
 # The page's first two products are partners in the planted orders.
 PRODUCTS = {

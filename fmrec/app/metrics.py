@@ -8,17 +8,18 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
+from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest, values
 from prometheus_client.core import Metric, Sample
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from fmrec.app.schemas.status import Traffic
+from fmrec.data.query import Source
 
 _FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 _BUCKET_SECONDS = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)
 _METHODS = frozenset(["GET", "HEAD", "POST", "PUT", "DELETE", "OPTIONS"])
-_SOURCES = ("personal", "attributes", "popular")
 # Probes, scrapes and the console's own polling are not traffic.
 _TRAFFIC_ROUTES = (
     "/recommend",
@@ -88,7 +89,7 @@ class Metrics:
         )
         started.set_to_current_time()
         self._request_series = cache(requests.labels)
-        self._lists_by_source = {source: lists.labels(source) for source in _SOURCES}
+        self._lists_by_source = {source: lists.labels(source) for source in get_args(Source)}
         self._known_pairs = pairs.labels("false")
         self._fallback_pairs = pairs.labels("true")
         self._waiting_requests: list[tuple[str, str, int, float]] = []

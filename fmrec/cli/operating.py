@@ -11,7 +11,8 @@ from fmrec.cli import options, settings
 from fmrec.errors import FmrecError
 
 if TYPE_CHECKING:
-    from fmrec.store.models import ModelStore, Pointer
+    from fmrec.store.models import ModelStore
+    from fmrec.store.pointers import Pointer
 
 
 @click.command()

@@ -33,7 +33,7 @@ def explained() -> Iterator[None]:
         raise Unavailable("the database is unavailable: it is locked") from error
     except (sa.exc.DBAPIError, sa.exc.TimeoutError, OSError) as error:
         cause = getattr(error, "orig", error)  # the driver's own error, if SQLAlchemy wraps one
-        first_line = str(cause).splitlines()[0]
+        first_line, _, _ = str(cause).partition("\n")
         if _is_mistake(cause):
             raise WrongDatabase(f"--database cannot be used: {first_line}") from error
         raise Unavailable(f"the database is unavailable: {first_line}") from error

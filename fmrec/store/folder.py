@@ -6,7 +6,7 @@ import secrets
 import shutil
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -68,12 +68,8 @@ class Folder(Storage):
             for version in unwanted():
                 self.discard(version)
         for path in self.root.glob(TEMPORARY + "*"):
-            if time.time() - path.stat().st_mtime <= ABANDONED_SECONDS:
-                continue
-            if path.is_dir():
-                shutil.rmtree(path)
-            else:
-                path.unlink()
+            with suppress(FileNotFoundError):  # Its writer has just finished it.
+                _remove_if_abandoned(path)
 
     def discard(self, version: str) -> None:
         """Move a version out of sight before deleting its files, so nobody sees half of it."""
@@ -83,3 +79,12 @@ class Folder(Storage):
     def lock(self) -> FileLock:
         """One lock for all the processes that use this folder."""
         return FileLock(self.root / ".lock")
+
+
+def _remove_if_abandoned(unfinished: Path) -> None:
+    if time.time() - unfinished.stat().st_mtime <= ABANDONED_SECONDS:
+        return
+    if unfinished.is_dir():
+        shutil.rmtree(unfinished)
+    else:
+        unfinished.unlink()

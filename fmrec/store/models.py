@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,8 +14,9 @@ from fmrec import configured
 from fmrec.errors import FmrecError, Unavailable
 from fmrec.model.metadata import Metadata
 from fmrec.model.model import Model
-from fmrec.store import artifact
+from fmrec.store import artifact, pointers
 from fmrec.store.folder import Folder
+from fmrec.store.pointers import Pointer, displaced
 from fmrec.store.relocation import relocated
 from fmrec.store.retrains import Retrains
 from fmrec.store.storage import VERSION, Storage
@@ -23,17 +24,7 @@ from fmrec.store.storage import VERSION, Storage
 if TYPE_CHECKING:
     from fmrec.store.bucket import Bucket
 
-_POINTER_FILE = "live.json"
 _TOKENS_FILE = "datasets.json"
-
-
-@dataclass(frozen=True)
-class Pointer:
-    """`previous` is where a rollback goes. While `pinned`, retrains leave `version` alone."""
-
-    version: str
-    previous: str | None = None
-    pinned: bool = False
 
 
 class ModelStore:
@@ -63,13 +54,13 @@ class ModelStore:
 
     def pointer(self) -> Pointer | None:
         """None until a model is published."""
-        content = self.storage.read(_POINTER_FILE)
+        content = self.storage.read(pointers.FILE)
         if content is None:
             return None
-        pointer = _parse_pointer(content)
+        pointer = pointers.parsed(content)
         if pointer is None:
             raise FmrecError(
-                f"{self.storage}/{_POINTER_FILE} is damaged: run `fmrec models activate VERSION`"
+                f"{self.storage}/{pointers.FILE} is damaged: run `fmrec models activate VERSION`"
             )
         return pointer
 
@@ -89,10 +80,10 @@ class ModelStore:
 
         A damaged pointer leaves only the last of those. With no pointer, nothing was published.
         """
-        content = self.storage.read(_POINTER_FILE)
+        content = self.storage.read(pointers.FILE)
         if content is None:
             return []
-        pointer = _parse_pointer(content)
+        pointer = pointers.parsed(content)
         preferred = [pointer.version, pointer.previous] if pointer else []
         in_order = dict.fromkeys([*preferred, *reversed(self.versions())])
         return [version for version in in_order if version]
@@ -122,7 +113,7 @@ class ModelStore:
 
     def preferred_metadata(self) -> list[Metadata]:
         """Of the versions that can be read: the live one first, and then the newest."""
-        pointer = _parse_pointer(self.storage.read(_POINTER_FILE))
+        pointer = pointers.parsed(self.storage.read(pointers.FILE))
         kept = self.all_metadata()
         live = kept.pop(pointer.version, None) if pointer else None
         return [metadata for metadata in [live, *kept.values()] if metadata]
@@ -178,7 +169,7 @@ class ModelStore:
 
     def publish(self, version: str) -> None:
         """Make `version` live, and unpinned."""
-        self._move_pointer(lambda old: Pointer(version, _displaced(old, version)))
+        pointers.move(self.storage, lambda old: Pointer(version, displaced(old, version)))
 
     def succeed(self, expected: Pointer, version: str) -> bool:
         """Make `version` live, unless the pointer has changed since it was `expected`."""
@@ -188,11 +179,11 @@ class ModelStore:
                 return Pointer(version, previous=expected.version)
             return old
 
-        return self._move_pointer(successor).version == version
+        return pointers.move(self.storage, successor).version == version
 
     def activate(self, version: str) -> None:
         """Make `version` live, and pin it."""
-        self._pin(version, previous=lambda old: _displaced(old, version))
+        self._pin(version, previous=lambda old: displaced(old, version))
 
     def rollback(self) -> str:
         """Pin the version that was live before. Once more goes to the one older than that."""
@@ -217,7 +208,7 @@ class ModelStore:
 
     def unpin(self) -> None:
         """Let retrains replace the live version again."""
-        self._move_pointer(lambda old: replace(old or self.live(), pinned=False))
+        pointers.move(self.storage, lambda old: replace(old or self.live(), pinned=False))
 
     def _pin(self, version: str, previous: Callable[[Pointer | None], str | None]) -> None:
         def pinned(old: Pointer | None) -> Pointer:
@@ -225,18 +216,7 @@ class ModelStore:
             return Pointer(version, previous(old), pinned=True)
 
         self.load(version)  # Only a version that opens may go live.
-        self._move_pointer(pinned)
-
-    def _move_pointer(self, change: Callable[[Pointer | None], Pointer]) -> Pointer:
-        """Returns the pointer that was written."""
-        attempts: list[Pointer] = []
-
-        def rewrite(content: bytes | None) -> bytes:
-            attempts.append(change(_parse_pointer(content)))
-            return msgspec.json.encode(attempts[-1])
-
-        self.storage.update(_POINTER_FILE, rewrite)
-        return attempts[-1]
+        pointers.move(self.storage, pinned)
 
     # A bucket's cache
 
@@ -245,7 +225,7 @@ class ModelStore:
         if self.cache is None:
             return
         if self.cache._first_fallback() != version:
-            self.cache._move_pointer(lambda _: Pointer(version))
+            pointers.move(self.cache.storage, lambda _: Pointer(version))
         self._tidy_cache(in_use=version)
 
     def _first_fallback(self) -> str | None:
@@ -285,14 +265,6 @@ def _check_name(version: str) -> None:
         raise FmrecError(f"{version!r} is not the name of a model version")
 
 
-def _parse_pointer(content: bytes | None) -> Pointer | None:
-    """None if the file is missing or damaged."""
-    try:
-        return msgspec.json.decode(content or b"", type=Pointer)
-    except (msgspec.DecodeError, UnicodeDecodeError):
-        return None
-
-
 def _parse_tokens(content: bytes | None) -> dict[str, str]:
     try:
         return msgspec.json.decode(b"{}" if content is None else content, type=dict[str, str])
@@ -300,10 +272,3 @@ def _parse_tokens(content: bytes | None) -> dict[str, str]:
         raise FmrecError(
             f"the model store's {_TOKENS_FILE} is damaged: check --database, and then remove it"
         ) from error
-
-
-def _displaced(old: Pointer | None, version: str) -> str | None:
-    """Where a rollback is to go once `version` is live: never to that version itself."""
-    if old is None:
-        return None
-    return old.previous if old.version == version else old.version

@@ -2,6 +2,10 @@
 
 A new field with a default needs nothing here. To rename, move or reinterpret a field, append a
 function to `UPGRADES`. Each array's entry names its file, so entries can be moved freely.
+
+A format also fixes what its arrays were computed with: the constants of `model.signals` and
+`model.ranking`, the weights of `data.feedback`, and the hashes and word rules of `data`. To change
+one, store it in the model, with today's value as its default.
 """
 
 from collections.abc import Callable

@@ -25,8 +25,3 @@ def config(trained, tmp_path):
     """For the application in process: the trained model, and an empty database."""
     models = shutil.copytree(trained / "models", tmp_path / "models")
     return Config(models=str(models), database=str(tmp_path / "fmrec.db"))
-
-
-@pytest.fixture
-def anyio_backend():
-    return "asyncio"

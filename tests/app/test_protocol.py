@@ -12,8 +12,7 @@ import uvicorn
 from fmrec.app import protocol
 from fmrec.app.protocol import MAX_HEAD_BYTES, Wait
 from tests import processes
-from tests.processes import until
-from tests.test_entry_points import UVICORN
+from tests.processes import UVICORN, until
 
 GET = b"GET / HTTP/1.1\r\n\r\n"
 LIMIT_SECONDS = 0.3

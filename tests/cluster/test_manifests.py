@@ -12,9 +12,9 @@ import yaml
 from fmrec.store.models import ModelStore
 from tests import planted
 from tests.app.calls import rate
-from tests.compose import ROOT, services
+from tests.compose import services
 from tests.conftest import missing
-from tests.processes import environment, fmrec, server, until
+from tests.processes import ROOT, environment, fmrec, server, until
 from tests.servers import free_ports
 
 SECRETS = {

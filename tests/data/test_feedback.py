@@ -51,6 +51,15 @@ def test_what_an_event_counts_for(rating, kind, quantity, value, taste):
     assert feedback.tastes(history).tolist() == [taste]
 
 
+@pytest.mark.parametrize(
+    ("scale", "ratings"),
+    [((1, 5), (2, 3, 4)), ((0.5, 5), (2, 3.5, 4)), ((1, 10), (4, 7, 8)), ((-1, 1), (-1, 0, 1))],
+)
+def test_liking_follows_the_scale(scale, ratings):
+    history = NO_HISTORY._replace(ratings=np.array([*ratings, np.nan]))
+    assert Feedback(Scale(*scale)).tastes(history).tolist() == [DISLIKED, NEUTRAL, LIKED, LIKED]
+
+
 def test_a_kind_that_training_has_not_seen_is_a_cart_by_its_name_whatever_its_weight():
     feedback = Feedback(None, weights={"add_to_bag": 0.2, "wishlist": 0.75})
     kinds = feedback.numbers(["add_to_bag", "wishlist", "cart", "remove_from_cart"])

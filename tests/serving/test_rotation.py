@@ -16,7 +16,7 @@ from fmrec.model.top import Ranked
 from fmrec.serving import rotation
 from fmrec.serving.rotation import NOTHING_SINKS, Rotation, Sinking
 from fmrec.trainer.retrain import job
-from tests.test_served_is_trained import SOURCE, Project
+from tests.projects import SOURCE, Project
 
 NOW = int(time.time())
 HOUR = 3600

@@ -19,7 +19,7 @@ from fmrec.data.times import DAY
 from fmrec.serving.catalogue import LiveCatalogue
 from fmrec.serving.trending import Trending
 from tests import plain_log
-from tests.test_served_is_trained import Project
+from tests.projects import Project
 from trainer import train
 
 END = 1_300_000_000  # of an old export

@@ -7,7 +7,9 @@ import pytest
 from fmrec import FmrecError, Recommender
 from fmrec.store import bucket as bucket_module
 from fmrec.store import folder as folder_module
-from fmrec.store.models import ModelStore, Pointer
+from fmrec.store.files import TEMPORARY
+from fmrec.store.models import ModelStore
+from fmrec.store.pointers import Pointer
 from tests import planted
 from tests.processes import fmrec
 from trainer import train
@@ -86,6 +88,13 @@ def test_a_write_that_breaks_off_shows_no_version_and_is_cleared_later(
     store.prune(5)
     assert store.storage.read("20990101-000000000-abcdef/a.npy") is None
     assert store.load(whole).scale.high == 5
+
+
+def test_pruning_passes_over_a_write_that_finishes_meanwhile(project):
+    (project / "models" / f"{TEMPORARY}listed").symlink_to("but gone")
+    store = ModelStore(project / "models")
+    store.prune(1)
+    assert store.versions() == [store.live().version]
 
 
 def test_a_retrain_finds_its_snapshot_when_the_source_is_gone(location, tmp_path):

@@ -46,7 +46,7 @@ async def store_items(
     body: Annotated[ItemChanges, Body()],
 ) -> JsonReply:
     """Add, change or hide many items, all or nothing. They count at the next request."""
-    changes = await run_in_threadpool(_batch_changes, recommender, body)
+    changes = await run_in_threadpool(item_writes.changes_for, recommender.catalogue, body["items"])
     await service.write_batch(recommender, [(change, None) for change in changes])
     reply: StoredReply = {"stored": len(changes), "model_version": recommender.version}
     return JsonReply(reply)
@@ -86,10 +86,6 @@ async def store_item(
 
 def _change(recommender: Recommender, item_id: str, body: ItemChange) -> Change:
     return item_writes.ItemWrites(recommender.catalogue).change(item_id, body)
-
-
-def _batch_changes(recommender: Recommender, body: ItemChanges) -> list[Change]:
-    return item_writes.changes_for(recommender.catalogue, body["items"])
 
 
 def _item_reply(recommender: Recommender, item_id: str) -> ItemReply:

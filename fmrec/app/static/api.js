@@ -19,7 +19,7 @@ export function given(options) {
 }
 
 // `status` is 0 if there was no reply.
-export class Failure extends Error {
+class Failure extends Error {
   constructor(message, status) {
     super(message);
     this.status = status;

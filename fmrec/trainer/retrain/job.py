@@ -10,7 +10,8 @@ from fmrec.model.metadata import Metadata, Source
 from fmrec.progress import log
 from fmrec.reading import addresses
 from fmrec.store.event_log import EventLog
-from fmrec.store.models import ModelStore, Pointer
+from fmrec.store.models import ModelStore
+from fmrec.store.pointers import Pointer
 from fmrec.trainer import pipeline
 from fmrec.trainer.data import cuts, dataset_choice, snapshots
 from fmrec.trainer.data.dataset import Dataset
