@@ -10,6 +10,7 @@ MAX_N = 1000
 MAX_OFFSET = 100_000
 MAX_HISTORY = 5000
 MAX_TEXT = 1000  # characters
+MAX_DESCRIPTION = 10_000  # characters, in an item's attribute
 MAX_EMBEDDING = 4096  # numbers
 MAX_LABELS = 100  # genres, attributes or context values
 

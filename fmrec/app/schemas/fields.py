@@ -60,7 +60,21 @@ Timestamp = Annotated[
     Field(strict=True, allow_inf_nan=False, ge=EARLIEST, le=LATEST, description="Epoch seconds"),
 ]
 Context = Annotated[dict[Text, Id | None], Field(max_length=MAX_LABELS)]
-AttributeValue = Text | Number | StrictBool | Labels | None
+
+
+def one_message(message: str) -> GetPydanticSchema:
+    """For a union, which would otherwise report a fault for each of its members."""
+    error = {"custom_error_type": "value", "custom_error_message": message}
+    return GetPydanticSchema(lambda union, handler: {**handler(union), **error})
+
+
+AttributeValue = Annotated[
+    Text | Number | StrictBool | Labels,
+    one_message(
+        f"a value is a number, true or false, a line of up to {MAX_TEXT:,} characters, "
+        f"or a list of up to {MAX_LABELS} lines"
+    ),
+]
 
 
 class Page(BaseModel):

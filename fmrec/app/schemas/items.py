@@ -5,22 +5,33 @@ from typing import Annotated, Any, Required
 from pydantic import AfterValidator, ConfigDict, Field, StrictBool, with_config
 from typing_extensions import TypedDict
 
-from fmrec.app.config import MAX_BATCH, MAX_EMBEDDING, MAX_LABELS
+from fmrec.app.config import MAX_BATCH, MAX_DESCRIPTION, MAX_EMBEDDING, MAX_LABELS
 from fmrec.app.schemas.fields import (
     NO_OTHER_FIELDS,
-    AttributeValue,
     GenrePage,
     ItemId,
     Labels,
     Number,
     Text,
     Versioned,
+    one_message,
 )
 from fmrec.filters.parser import MAX_LENGTH
 from fmrec.serving.audience import Member
 
 _RESERVED_NAMES = ("title", "genres", "hidden")
 _Embedding = Annotated[list[Number], Field(max_length=MAX_EMBEDDING)]
+_Description = Annotated[
+    str, Field(max_length=MAX_DESCRIPTION, pattern=r"^[^\x00-\x08\x0b\x0c\x0e-\x1f]*$")
+]
+_Value = Annotated[
+    _Description | Number | StrictBool | Labels | _Embedding,
+    one_message(
+        f"a value is a number, true or false, text of up to {MAX_DESCRIPTION:,} characters with no "
+        f"control characters but tabs and line breaks, or a list of up to {MAX_LABELS} labels or "
+        f"{MAX_EMBEDDING:,} numbers"
+    ),
+]
 
 
 class SearchQuery(GenrePage):
@@ -32,7 +43,7 @@ class SearchQuery(GenrePage):
     )
 
 
-class _ItemFields(TypedDict, total=False, extra_items=AttributeValue | _Embedding):  # type: ignore[call-arg]
+class _ItemFields(TypedDict, total=False, extra_items=_Value | None):  # type: ignore[call-arg]
     """Any other field is an attribute, a text or an embedding."""
 
     title: Text
@@ -56,7 +67,7 @@ ItemChange = Annotated[_ItemFields, AfterValidator(_check_names)]
 
 
 @with_config(ConfigDict(extra="allow"))
-class _BatchItem(TypedDict, total=False, extra_items=AttributeValue | _Embedding):  # type: ignore[call-arg]
+class _BatchItem(TypedDict, total=False, extra_items=_Value | None):  # type: ignore[call-arg]
     """An item's id, and the fields to set on it."""
 
     item_id: Required[ItemId]

@@ -100,7 +100,7 @@ class ListRequest(ListQuery):
         max_length=MAX_HISTORY,
         description="Oldest first. Where the data has orders, the basket to complete",
     )
-    attributes: Annotated[dict[Text, AttributeValue], Field(max_length=MAX_LABELS)] | None = None
+    attributes: dict[Text, AttributeValue | None] | None = Field(None, max_length=MAX_LABELS)
     context: Context | None = None
     candidates: Annotated[list[Id], Field(max_length=MAX_BATCH)] | None = Field(
         None, description="Rank only these"

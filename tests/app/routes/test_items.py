@@ -33,6 +33,13 @@ def test_an_attribute_keeps_its_type(live):
     assert item_ids(listed(live, "nobody", "filter=year<1902")) == ["7"]
 
 
+def test_a_description_may_be_long_and_have_line_breaks(live):
+    text = "Two lines:\r\n\tthe second".ljust(10_000, ".")
+    assert live.put("/items/8", json={"blurb": text}).json()["blurb"] == text
+    assert live.put("/items", json={"items": [{"item_id": 9, "blurb": text}]}).is_success
+    assert live.put("/items/9", json={"blurb": None}).json()["blurb"] is None
+
+
 def test_a_hidden_item_leaves_every_list_and_keeps_its_fields(live):
     lists = [
         "/recommend/nobody?n=1000",
@@ -79,6 +86,9 @@ def test_a_batch_counts_at_the_next_request(live):
         ({"genre": ["x"]}, "'genre' is too like 'genres'"),
         ({"year": "old"}, "attribute year must be a number"),
         ({"hidden": "yes"}, "hidden"),
+        ({"size": {"width": 1}}, "size: a value is a number, true or false, text of up to"),
+        ({"note": "a\0b"}, "note: a value is"),
+        ({"note": "x" * 10_001}, "note: a value is"),
     ],
 )
 def test_one_bad_item_stores_nothing(live, fields, detail):

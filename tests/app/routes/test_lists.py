@@ -31,6 +31,13 @@ def test_a_posted_history_must_be_on_the_scale(api):
     assert "rating 6 is off the scale" in reply.json()["detail"]
 
 
+def test_a_users_attribute_that_is_no_value_is_refused_in_one_message(api):
+    assert api.post("/recommend", json={"attributes": {"club": None}}).is_success
+    detail = api.post("/recommend", json={"attributes": {"club": {}}}).json()["detail"]
+    assert detail.startswith("attributes.club: a value is a number")
+    assert ";" not in detail
+
+
 def test_every_list_takes_a_filter_a_promotion_and_fields(api):
     options = {"filter": "year >= 2000", "promote": "genres = 'drama'", "fields": ["year"], "n": 8}
     replies = [
