@@ -91,11 +91,17 @@ def of_ratings(model: Recommender, client: httpx.Client) -> Iterator[Route]:
         "`GET /items?q=`": some.requests("GET", "/items?q={item_id}"),
         "`GET /users/…/ratings`": some.requests("GET", "/users/{user_id}/ratings"),
         "`GET /model`": some.requests("GET", "/model"),
+    }
+    yield from map(Route, table, table.values())
+
+    client.put("/items/new", json={"title": "Item 7", "genres": ["Genre 3"]})
+    table = {
+        "`GET /recommend`, with an added item": lists_for(model, users),
         "`POST /ratings`": some.requests("POST", "/ratings", lambda: some.pair() | {"rating": 4}),
         "`PUT /items/…`": some.requests("PUT", "/items/{item_id}", lambda: {"hidden": False}),
         "`DELETE /users`": some.requests("DELETE", "/users/{user_id}"),
     }
-    return map(Route, table, table.values())
+    yield from map(Route, table, table.values())
 
 
 def of_a_shop(model: Recommender, client: httpx.Client) -> Iterator[Route]:
@@ -125,9 +131,6 @@ def _shop_lists(model: Recommender, client: httpx.Client) -> Iterator[Route]:
     yield from map(Route, table, table.values())
     audiences = some.requests("GET", "/items/{item_id}/audience")
     yield Route("`GET /items/…/audience`", audiences, connections=1)
-
-    client.put("/items/new", json={"title": "Item 7", "genres": ["Genre 3"]})
-    yield Route("`GET /recommend`, with an added item", lists_for(model, users))
 
 
 def _experiment(model: Recommender, client: httpx.Client) -> Iterator[Route]:

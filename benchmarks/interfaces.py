@@ -2,6 +2,7 @@
 
 A command's memory is its process's. A Python call's and a route's is that of the process so far.
 The shop's rows use the same events as orders, with prices and stock, and a `--quick` model of them.
+That stores no heads of rankings, so each of its lists scores the catalogue.
 """
 
 import shutil
