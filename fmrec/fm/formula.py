@@ -13,7 +13,7 @@ import numpy as np
 from fmrec.arrays import Floats, Ints, Sparse
 
 _SPARSE_ROWS = 1 << 18  # rows scored at a time, to bound the memory of X @ V
-_GATHERED_ROWS = 1 << 11  # rows gathered at a time, to stay in cache
+GATHERED_ROWS = 1 << 11  # rows gathered at a time, to stay in cache
 
 
 @dataclass(frozen=True)
@@ -41,9 +41,9 @@ class FM:
 
         columns: (rows, slots), the numbers of each row's columns that are 1, padded with -1.
         """
-        if len(columns) > _GATHERED_ROWS:
-            starts = range(0, len(columns), _GATHERED_ROWS)
-            parts = [self.score_ones(columns[at : at + _GATHERED_ROWS]) for at in starts]
+        if len(columns) > GATHERED_ROWS:
+            starts = range(0, len(columns), GATHERED_ROWS)
+            parts = [self.score_ones(columns[at : at + GATHERED_ROWS]) for at in starts]
             return np.concatenate(parts)
         w, V = self.gather(columns)
         return self.score_gathered(w, V)

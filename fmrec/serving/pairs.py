@@ -11,6 +11,7 @@ from fmrec.data.ids import UNKNOWN
 from fmrec.data.query import Query
 from fmrec.data.times import NO_TIME
 from fmrec.errors import FmrecError
+from fmrec.fm.formula import GATHERED_ROWS
 from fmrec.model.layout import context_values
 from fmrec.model.model import Model
 from fmrec.model.scorers.choice import Scorers
@@ -90,7 +91,7 @@ def predict(model: Model, scorers: Scorers, pairs: Pairs, std: bool) -> Predicti
     known_items = pairs.items != UNKNOWN
     known_users = pairs.users != UNKNOWN
     if pairs.changed:
-        rows, positions = _changed_rows(model, pairs)
+        rows, positions = _changed_rows(model, pairs.users)
         is_known = np.array([each.source != "popular" for each in pairs.changed])
         known_users[rows] = is_known[positions]
     if scorers.rating is None:
@@ -107,10 +108,10 @@ def predict(model: Model, scorers: Scorers, pairs: Pairs, std: bool) -> Predicti
     )
 
 
-def _changed_rows(model: Model, pairs: Pairs) -> tuple[Ints, Ints]:
-    """The rows of the changed users, and each one's position in `changed`."""
-    rows = np.flatnonzero(pairs.users >= len(model.users.ids))
-    return rows, pairs.users[rows] - len(model.users.ids)
+def _changed_rows(model: Model, users: Ints) -> tuple[Ints, Ints]:
+    """The rows of the changed ones among users: (pairs,), and each one's position in `changed`."""
+    rows = np.flatnonzero(users >= len(model.users.ids))
+    return rows, users[rows] - len(model.users.ids)
 
 
 def _rating_scores(scorer: RatingScorer, pairs: Pairs) -> tuple[Ints, Floats]:
@@ -124,21 +125,26 @@ def _rating_scores(scorer: RatingScorer, pairs: Pairs) -> tuple[Ints, Floats]:
         return columns, fm.score_ones(columns)
 
     # A changed user or an added item has no column, so its [w, v] is put in another's stead.
-    changed, positions = _changed_rows(scorer.model, pairs)
+    changed, positions = _changed_rows(scorer.model, pairs.users)
     users = pairs.users.copy()
     users[changed] = np.array([query.user for query in pairs.changed], int)[positions]
-    added = pairs.items >= layout.items
-    items = np.where(added, UNKNOWN, pairs.items)
+    items = np.where(pairs.items >= layout.items, UNKNOWN, pairs.items)
     columns = layout.columns(users, items, pairs.times, pairs.contexts)
-    w, V = fm.gather(columns)
-    if pairs.changed:
-        vectors = np.array([scorer.vector(query) for query in pairs.changed])[positions]
-        w[changed, 0] = vectors[:, 0]
-        V[changed, 0] = vectors[:, 1:]
-    added_columns = scorer.rating_factors[pairs.items[added]]
-    w[added, 1] = added_columns.w
-    V[added, 1] = added_columns.V
-    return columns, fm.score_gathered(w, V)
+    vectors = np.array([scorer.vector(query) for query in pairs.changed])
+    scores = np.empty(len(columns), fm.w.dtype)
+    for start in range(0, len(columns), GATHERED_ROWS):
+        rows = slice(start, start + GATHERED_ROWS)
+        w, V = fm.gather(columns[rows])
+        changed, positions = _changed_rows(scorer.model, pairs.users[rows])
+        if len(changed):
+            w[changed, 0] = vectors[positions, 0]
+            V[changed, 0] = vectors[positions, 1:]
+        added = pairs.items[rows] >= layout.items
+        added_columns = scorer.rating_factors[pairs.items[rows][added]]
+        w[added, 1] = added_columns.w
+        V[added, 1] = added_columns.V
+        scores[rows] = fm.score_gathered(w, V)
+    return columns, scores
 
 
 def _with_visitors_as_changed(scorer: RatingScorer, pairs: Pairs) -> Pairs:
@@ -146,6 +152,8 @@ def _with_visitors_as_changed(scorer: RatingScorer, pairs: Pairs) -> Pairs:
     trained = scorer.model.users
     rows = np.flatnonzero(pairs.users < len(trained.ids))
     rows = rows[scorer.rating.layout.is_visitor(pairs.users[rows])]
+    if not len(rows):
+        return pairs
     visitors, positions = np.unique(pairs.users[rows], return_inverse=True)
     users = pairs.users.copy()
     users[rows] = len(trained.ids) + len(pairs.changed) + positions

@@ -2,12 +2,14 @@
 
 import shutil
 from contextlib import closing
+from itertools import product
 
 import numpy as np
 import pytest
 
 from fmrec import Recommender
 from fmrec.data.changes import Change
+from fmrec.fm.formula import GATHERED_ROWS
 from fmrec.store.event_log import EventLog
 
 NOW = 1_900_000_000
@@ -53,3 +55,17 @@ def test_a_kept_query_is_the_one_that_a_new_worker_builds(trained, tmp_path):
         assert moved[worker.catalogue.number("7")] == 0
     assert "ada" in new.user_ids()
     assert not {"bob", "5", "visitor"} & set(new.user_ids())
+
+
+def test_a_long_batch_with_changed_users_and_added_items_predicts_as_single_pairs(
+    recommender, tmp_path
+):
+    with closing(EventLog(tmp_path / "db")) as event_log:
+        live = Recommender(recommender.model, event_log=event_log)
+        live.put_items([{"item_id": "new", "genres": ["Drama"]}])
+        live.post_ratings([{"user_id": id_, "item_id": 2, "rating": 1} for id_ in ("1", "ada")])
+        pairs = list(product(["0", "1", "ada", "nobody"], ["3", "new", "unknown"]))
+        expected = [live.predict(*pair) for pair in pairs]
+        times = GATHERED_ROWS // 4  # for three blocks of rows
+        found = live.predict_pairs(*zip(*pairs * times, strict=True))
+    assert found.values.tolist() == pytest.approx(expected * times, abs=1e-5)
