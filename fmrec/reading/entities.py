@@ -14,12 +14,12 @@ from fmrec.data.times import NO_TIME
 from fmrec.errors import FmrecError
 from fmrec.model.catalogue import GENRE_SEPARATOR, year_in
 from fmrec.reading.columns import attributes, cells, names, times
+from fmrec.reading.columns.id_column import IdColumn, find_id_column, looks_like_titles
 from fmrec.reading.formats import movielens
 from fmrec.reading.orders import products
 from fmrec.reading.table import ROW, Table, quote_cell
 
 _FOOTER = r"(?i)^((grand )?total:?|sum|`+)$"  # a spreadsheet's total row, or a Markdown fence
-_LEAST_DISTINCT_TITLES = 0.9  # share of its cells, for a nameless column to be the title
 _LAST_IDS = 10
 _PADDED_DIGITS = r"^0[0-9]+$"
 _LEAST_LINES_AN_ITEM = 1.1  # for a table that names orders or customers to be an order export
@@ -73,16 +73,6 @@ class Entities:
         return Entities(ids, self.frame.select(pl.all().gather(rows)), self.attributes)
 
 
-@dataclass(frozen=True)
-class _IdColumn:
-    """A column's sorted ids, each row's number among them, and how many rated ids it holds."""
-
-    name: str
-    ids: pl.Series
-    numbers: pl.Series
-    covered: int
-
-
 def none(ids: pl.Series) -> Entities:
     """Items or users of which only the ids are known."""
     return Entities(ids, pl.DataFrame(), Attributes())
@@ -101,7 +91,7 @@ def read(
     if table.frame.is_empty():
         raise FmrecError(f"{table.name} has no rows")
 
-    id_column = _id_column(table, role, key, known, others)
+    id_column = find_id_column(table, role, key, known, others)
     if role == "item" and _is_order_export(table, id_column):
         table = _as_products(table, id_column)
     ids, rows = _row_for_each_id(table, id_column, known)
@@ -119,9 +109,8 @@ def read(
 
 def inferred(ids: pl.Series, columns: dict[str, pl.Series], role: str) -> Entities:
     """From columns that have a row for each of `ids`, with each one's kind told by its values."""
-    columns = {
-        name: column.alias("") for name, column in columns.items()
-    }  # See `Entities.columns`.
+    # Nameless, for the reason given at `Entities.columns`.
+    columns = {name: column.alias("") for name, column in columns.items()}
     if role == "item" and "title" in columns:
         columns = _with_year(columns)
     typed_columns = {}
@@ -149,49 +138,12 @@ def _as_codes(name: str, column: pl.Series) -> tuple[pl.Series, Attribute | None
     return written, replace(attribute, name=name) if attribute else None
 
 
-def _id_column(
-    table: Table, role: str, key: str | None, known: pl.Series, others: Sequence[str]
-) -> _IdColumn:
-    """Of the likely columns, the one that covers the most rated ids. Failing those, any other."""
-    candidates = [_as_ids(table, name, known) for name in _likely_id_columns(table, role, key)]
-    best = max(candidates, key=lambda candidate: candidate.covered)
-    if best.covered or not len(known):
-        return best
-
-    unique = [name for name in table.columns if _may_be_ids(table.frame[name])]
-    for name in unique:
-        with suppress(FmrecError):  # It holds no ids.
-            candidate = _as_ids(table, name, known)
-            if candidate.covered > max(best.covered, min(len(known), len(candidate.ids)) / 2):
-                best = candidate
-    if best.covered:
-        return best
-    message = f"column {best.name} of {table.name} holds none of the ratings' {role} ids"
-    message += f", such as {known[0]!r}"
-    shared = [name for name in unique if name in others and name != key and table.header]
-    shared = [name for name in shared if not names.best("title", [name])]
-    if shared:
-        message += f"; both tables have {shared[0]}, so try --{role}-column {shared[0]!r}"
-    raise FmrecError(message)
-
-
-def _as_ids(table: Table, name: str, known: pl.Series) -> _IdColumn:
-    ids, numbers = cells.encode_ids(table, name)
-    return _IdColumn(name, ids, numbers, covered=int(known.is_in(ids.implode()).sum()))
-
-
-def _may_be_ids(column: pl.Series) -> bool:
-    """Numbers must be named as a code, since a rank or a price could match ids by chance."""
-    written = cells.text(column)
-    return _looks_like_titles(written) or (names.is_code(column.name) and written.is_unique().all())
-
-
-def _is_order_export(table: Table, id_column: _IdColumn) -> bool:
+def _is_order_export(table: Table, id_column: IdColumn) -> bool:
     has_repeats = id_column.numbers.count() > _LEAST_LINES_AN_ITEM * len(id_column.ids)
     return has_repeats and any(names.best(role, table.columns) for role in ("order", "user"))
 
 
-def _as_products(table: Table, id_column: _IdColumn) -> Table:
+def _as_products(table: Table, id_column: IdColumn) -> Table:
     """Order lines with their product's usual name and price, and only what is true of products."""
     frame = table.frame
     free = [name for name in table.columns if name != id_column.name]
@@ -213,24 +165,8 @@ def _as_products(table: Table, id_column: _IdColumn) -> Table:
     return replace(table, frame=pl.DataFrame(by_name))
 
 
-def _likely_id_columns(table: Table, role: str, key: str | None) -> list[str]:
-    """Those that are named like ids, the likeliest first, or else the first column."""
-    likely = []
-    if key and table.header:
-        likely += [name for name in table.columns if names.plain(name) == names.plain(key)]
-    likely += names.best(role, table.columns)
-    likely += [name for name in table.columns if names.plain(name) == "id"]
-    if likely:
-        return list(dict.fromkeys(likely))
-    # Under a header, a nameless column is an index.
-    named = [name for name in table.columns if not name.isdigit()]
-    if table.header and named:
-        return named[:1]
-    return table.columns[:1]
-
-
 def _row_for_each_id(
-    table: Table, id_column: _IdColumn, known: pl.Series
+    table: Table, id_column: IdColumn, known: pl.Series
 ) -> tuple[pl.Series, pl.DataFrame]:
     """The ids, less any footer's, and the other columns of the last row that has each."""
     numbered = table.frame.drop(id_column.name).with_columns(id_column.numbers.alias(ROW))
@@ -248,7 +184,7 @@ def _with_title_and_genres(columns: dict[str, pl.Series], header: bool) -> dict[
             columns[role] = cells.text(columns.pop(candidates[0]))
     if columns and not header:
         for name, column in list(columns.items()):
-            if _looks_like_titles(cells.text(column)):
+            if looks_like_titles(cells.text(column)):
                 columns["title"] = cells.text(columns.pop(name))
                 break
     if "genres" in columns:
@@ -285,12 +221,6 @@ def _with_hidden(columns: dict[str, pl.Series], rows: int, table: str) -> dict[s
 def _answers(column: pl.Series) -> pl.Series:
     words = cells.text(column).str.to_lowercase()
     return words.replace_strict(ANSWERS, default=None, return_dtype=pl.Boolean)
-
-
-def _looks_like_titles(written: pl.Series) -> bool:
-    mostly_distinct = written.n_unique() > _LEAST_DISTINCT_TITLES * len(written)
-    mostly_numbers = cells.numbers(written).count() > len(written) / 2
-    return mostly_distinct and not mostly_numbers
 
 
 def _tidy_genres(written: pl.Series) -> pl.Series:

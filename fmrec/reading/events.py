@@ -128,6 +128,7 @@ class Events:
     def histories(self) -> Histories:
         """The rows as a model keeps them. They must be `ordered`."""
         times = self.posted_times if self.times is None else self.times
+        ratings = np.full(len(self), np.nan, np.float32) if self.ratings is None else self.ratings
         flags = self.flags
         if flags is None and self.context:
             in_context = [column.numbers != UNKNOWN for column in self.context.values()]
@@ -135,9 +136,7 @@ class Events:
         return Histories(
             starts=self.starts(),
             items=self.items.numbers,
-            ratings=np.full(len(self), np.nan, np.float32)
-            if self.ratings is None
-            else self.ratings,
+            ratings=ratings,
             times=np.zeros(0, np.int64) if times is None else times,
             flags=flags,
             kinds=self._kind_numbers(),
@@ -209,9 +208,8 @@ class Events:
             tied = np.union1d(equal, equal + 1)
             rows = order[tied]
             labelled = (self.orders, self.kinds, *self.context.values(), self.items)
-            tie_breakers = [
-                each[rows] for each in (self.values, self.quantities) if each is not None
-            ]
+            amounts = (self.values, self.quantities)
+            tie_breakers = [column[rows] for column in amounts if column is not None]
             tie_breakers += [column.numbers[rows] for column in labelled if column]
             if self.times is not None:
                 tie_breakers.append(self.times[rows])

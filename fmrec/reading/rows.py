@@ -48,8 +48,8 @@ def read(table: Table, options: ReadOptions, pairs: bool = False, test: bool = F
     try:
         return _read(table, options, pairs, test)
     except FmrecError as error:
-        lines = [inert(line) for line in str(error).split("\n")]
-        raise FmrecError("\n".join([*lines, evidence.first_rows(table)])) from error
+        message = "\n".join(inert(line) for line in str(error).split("\n"))
+        raise FmrecError(f"{message}\n{evidence.first_rows(table)}") from error
 
 
 def refuse_many_repeats(account: Account, rows: int, first_rows: str, options: ReadOptions) -> None:

@@ -117,8 +117,8 @@ def read(
 
 def _refuse_cut(store: ModelStore, name: str, source: Source, data: Dataset, last: Dataset) -> None:
     """Where the data set's own tables are read again. Any others are the user's new choice."""
-    earlier = [metadata for metadata in store.preferred_metadata() if metadata.dataset == name]
-    tables = rereading.unmoved_tables(source, earlier[0].source) if earlier else []
+    earlier = dataset_choice.last_model(store, name)
+    tables = rereading.unmoved_tables(source, earlier.source) if earlier else []
     signs = list(cuts.signs(data, last, tables))
     if signs:
         raise FmrecError(cuts.refusal(signs))

@@ -64,6 +64,11 @@ def _meant_as_words(filled: pl.Series) -> list[str]:
     return []
 
 
+def spread_sample(column: pl.Series, size: int) -> pl.Series:
+    """At most `size` cells, from all along the column."""
+    return column.gather_every(1 + len(column) // size)
+
+
 def composed(texts: pl.Series) -> pl.Series:
     """With accents joined to their letters, and ordinary spaces."""
     return texts.str.normalize("NFC").str.replace_all("\u00a0", " ")

@@ -7,6 +7,7 @@ import polars as pl
 from fmrec.data import embeddings
 from fmrec.data.words import is_phrase
 from fmrec.reading.columns import names
+from fmrec.reading.columns.cells import spread_sample
 
 if TYPE_CHECKING:
     from fmrec.reading.entities import Entities
@@ -43,5 +44,4 @@ def _sample(column: pl.Series) -> list[str]:
     """Filled cells from all along the column, if it is one of text."""
     if column.dtype != pl.String:
         return []
-    filled = column.drop_nulls()
-    return filled.gather_every(1 + len(filled) // _SAMPLED_CELLS).to_list()
+    return spread_sample(column.drop_nulls(), _SAMPLED_CELLS).to_list()

@@ -6,20 +6,7 @@ from functools import lru_cache
 from fmrec.data.searchable import searchable
 
 _CACHED_NAMES = 4096
-_ID_WORDS = (
-    "id",
-    "ids",
-    "key",
-    "no",
-    "number",
-    "code",
-    "uuid",
-    "idx",
-    "编号",
-    "编码",
-    "号",
-    "番号",
-)
+_ID_WORDS = "id ids key no number code uuid idx 编号 编码 号 番号".split()
 
 
 def _set_of(words: str) -> set[str]:

@@ -31,7 +31,7 @@ class Roles:
     title: str | None = None  # the item's name
 
 
-def column(table: Table, wanted: str, flag: str) -> str:
+def column(table: Table, wanted: str, option: str) -> str:
     """The column that the user named, by name in any spelling or by position from 1."""
     columns = table.columns
     if wanted in columns:
@@ -42,7 +42,7 @@ def column(table: Table, wanted: str, flag: str) -> str:
     if wanted.isdecimal() and 1 <= int(wanted) <= len(columns):
         return columns[int(wanted) - 1]
     listed = ", ".join(columns)
-    raise FmrecError(f"{table.name} has no column {wanted!r} for {flag}; it has {listed}")
+    raise FmrecError(f"{table.name} has no column {wanted!r} for {option}; it has {listed}")
 
 
 def assign(table: Table, options: ReadOptions, taken: list[str], pairs: bool, test: bool) -> Roles:

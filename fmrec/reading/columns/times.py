@@ -71,7 +71,7 @@ def _is_numeric(column: pl.Series) -> bool:
 
 def _from_numbers(values: pl.Series) -> pl.Series:
     """The unit is told by size. Small numbers, such as a counter's, still give the order."""
-    typical = abs(cast(float, _spread_sample(values, _UNIT_SAMPLE).median() or 0))
+    typical = abs(cast(float, cells.spread_sample(values, _UNIT_SAMPLE).median() or 0))
     packed = _from_packed_dates(values, typical)
     if packed is not None:
         return packed
@@ -124,7 +124,7 @@ def _from_text(written: pl.Series, order: str | None) -> pl.Series:
         if unread.is_empty():
             break
         form = date + clock
-        sample = tidy.gather(_spread_sample(unread, _FORM_SAMPLE))
+        sample = tidy.gather(cells.spread_sample(unread, _FORM_SAMPLE))
         if _parse(sample, form).count():
             found = found.scatter(unread, _parse(tidy.gather(unread), form))
     return found
@@ -183,7 +183,3 @@ def _is_day_first(written: pl.Series, first: pl.Series, second: pl.Series) -> bo
 
 def _parse(written: pl.Series, form: str) -> pl.Series:
     return written.str.to_datetime(form, time_unit="ms", strict=False).dt.epoch("s")
-
-
-def _spread_sample(values: pl.Series, size: int) -> pl.Series:
-    return values.gather_every(1 + len(values) // size)

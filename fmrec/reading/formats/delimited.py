@@ -116,9 +116,8 @@ def _merit(head: str, delimiter: str, quoted: bool) -> _Merit:
     lines_by_width = Counter(len(row) for row in rows if len(row) > 1)
     width = max(lines_by_width, key=lambda width: (lines_by_width[width], width), default=1)
     even_share = lines_by_width[width] / max(len(rows), 1)
-    known_names = max(
-        (sum(map(names.is_known, row)) for row in rows[: grid.HEADER_ROWS]), default=0
-    )
+    known_by_row = [sum(map(names.is_known, row)) for row in rows[: grid.HEADER_ROWS]]
+    known_names = max(known_by_row, default=0)
     return _Merit(
         evenness=round(even_share * _EVENNESS_STEPS),
         known_names=known_names if known_names > 1 else 0,

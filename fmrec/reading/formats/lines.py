@@ -36,9 +36,8 @@ def read_sequences(name: str, data: bytes, line_offset: int) -> Table | None:
     """A row for each item, if each line is a user and then their items. Otherwise None."""
     head = data[:HEAD_BYTES].decode(errors="ignore").splitlines()[: grid.HEAD_ROWS]
     separator = next((mark for mark in ",;\t" if head and mark in head[0]), " ")
-    if not _are_sequences(
-        [re.split(f"{separator} *", line.strip(" ")) for line in head if line.strip()]
-    ):
+    head_cells = [re.split(f"{separator} *", line.strip(" ")) for line in head if line.strip()]
+    if not _are_sequences(head_cells):
         return None
 
     lines = pl.DataFrame({"ids": data.decode().splitlines()}).with_row_index(ROW)

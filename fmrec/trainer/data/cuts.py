@@ -50,11 +50,10 @@ def signs(data: Dataset, last: Dataset, tables: Collection[str]) -> Iterator[str
             yield f"{name} stops in the middle of a line"
         elif before.rows:
             loss = _of_ratings(data, last) if table == "ratings" else _of_table(table, data, last)
+            unexplained = min(loss.unexplained_rows, before.rows - now.rows)
             if loss.end_is_gone:
                 yield f"{sizes}, of which the last are gone"
-            elif (
-                min(loss.unexplained_rows, before.rows - now.rows) > _MOST_UNEXPLAINED * before.rows
-            ):
+            elif unexplained > _MOST_UNEXPLAINED * before.rows:
                 yield sizes
 
 

@@ -45,14 +45,18 @@ def check_database(store: ModelStore, event_log: EventLog, named: str | None) ->
         event_log.bind(store, held[0]).verify()
 
 
+def last_model(store: ModelStore, name: str) -> Metadata | None:
+    """Of the data set's kept models, the one that the store prefers."""
+    return next((each for each in store.preferred_metadata() if each.dataset == name), None)
+
+
 def to_repeat(store: ModelStore, event_log: EventLog | None, named: str | None) -> Metadata | None:
     """The model whose source and options a run with no data takes, or None for the sample."""
-    kept = store.preferred_metadata()
-    for metadata in kept:
-        if metadata.dataset == named:
-            return metadata
+    if named and (own := last_model(store, named)):
+        return own
     if named and event_log and has_changes(event_log, named):
         raise FmrecError(f"{store.storage} has no model of data set {named}: name its data too")
+    kept = store.preferred_metadata()
     if not kept and store.versions():
         raise FmrecError(f"no model in {store.storage} can be read: name the data to train on")
     return kept[0] if kept else None
@@ -163,8 +167,8 @@ def _has_another_store(
 
 def _continues(store: ModelStore, name: str, source: Source, data: Dataset) -> bool:
     """Whether the data is read from where the data set's was, or is much the same."""
-    earlier = [metadata for metadata in store.preferred_metadata() if metadata.dataset == name]
-    if earlier and _is_same_table(earlier[0], source):
+    earlier = last_model(store, name)
+    if earlier and _is_same_table(earlier, source):
         return True
     try:
         before = _pairs(snapshots.load(store, name))

@@ -128,12 +128,13 @@ def _changed_cells(items: Entities, last: Entities, item_ids: list[str]) -> set[
     ids = described.filter(described.is_in(item_ids))
     if ids.is_empty():
         return set()
-    old_columns = {name.casefold(): each for name, each in last.aligned(ids).columns().items()}
+    now = items.aligned(ids)
+    before = last.aligned(ids)
+    old_columns = {name.casefold(): each for name, each in before.columns().items()}
     blank = pl.repeat(None, len(ids), dtype=pl.String, eager=True)
-    hidden = set(items.aligned(ids).hidden_ids())
-    was_hidden = set(last.aligned(ids).hidden_ids())
-    changed = {(item_id, "hidden") for item_id in hidden ^ was_hidden}
-    for name, new in items.aligned(ids).columns().items():
+    toggled = set(now.hidden_ids()) ^ set(before.hidden_ids())
+    changed = {(item_id, "hidden") for item_id in toggled}
+    for name, new in now.columns().items():
         if name == "hidden":
             continue
         old = old_columns.get(name.casefold(), blank)
