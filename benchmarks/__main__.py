@@ -4,30 +4,34 @@ import argparse
 import importlib
 
 SUITES = {
-    "overview": "lists on every public data set beside the peers; draws docs/overview.svg",
-    "ratings": "error on the standard splits",
-    "solvers": "each solver with libFM's settings",
-    "speed": "training time beside myFM, modern-fm and Surprise on ML-100K",
-    "million": "ML-1M beside myFM (about 15 minutes)",
-    "protocols": "MovieLens at one date, unordered and thinned, beside the same peers",
-    "leaderboards": "Amazon Beauty beside SASRec",
+    # Lists
+    "overview": "every public data set, beside the peers; draws docs/overview.svg",
     "shops": "the overview's shops at other dates; bought together, baskets and audiences",
+    "protocols": "MovieLens at one date, unordered and thinned, beside the overview's peers",
+    "leaderboards": "Amazon Beauty beside SASRec",
     "names": "items with a name and no sales, beside TF-IDF",
     "fold_in": "users who arrive after training",
-    "durability": "crashes, a full disk and swaps",
-    "serving": "HTTP beside FastAPI and implicit (needs wrk)",
+    # Ratings
+    "ratings": "error on the standard splits, beside myFM",
+    "speed": "the rating FM's training time beside myFM (about 10 minutes)",
+    "curves": "error against training time; draws docs/curves.svg",
+    "solvers": "each solver's error beside libFM's, and its speed beside myFM and modern-fm",
+    # Training
     "training": "the default beside release 0.1.0, and `fmrec libfm` (about an hour)",
     "scale": "reading, threads and warm retrains, on up to 10 million synthetic ratings",
+    "startup": "`fmrec up`, first and later",
+    # Serving
+    "serving": "HTTP beside FastAPI and implicit (needs wrk)",
+    "interfaces": "every feature through each interface, small and large (needs wrk)",
     "catalogue": "lists and search on a million synthetic items (needs wrk)",
     "filters": "filtered lists beside plain ones, and a catalogue sync (needs wrk)",
-    "interfaces": "every feature through each interface, small and large (needs wrk)",
-    "costs": "what a rating, a user and a request cost, and replicas (needs wrk and PostgreSQL)",
-    "item_writes": "a write and a list after many item writes or events; what a visitor costs",
     "live_lists": "trending, rotation and merging, on a small and a large catalogue",
     "experiments": "false winners and power in simulations, and the cost to lists (needs wrk)",
+    # Storage
+    "durability": "crashes, a full disk and swaps",
     "history": "ten million stored events, a million not yet trained on, and one heavy user",
-    "curves": "error against training time; draws docs/curves.svg",
-    "startup": "`fmrec up`, first and later",
+    "item_writes": "a write and a list after many item writes; what a visitor costs",
+    "costs": "what a rating, a user and a request cost, and replicas (needs wrk and PostgreSQL)",
 }
 
 

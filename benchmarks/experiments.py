@@ -108,7 +108,7 @@ def _strangers(names: Iterator[int]) -> list[Request]:
     return [("GET", f"/recommend/visitor-{next(names)}", None) for _ in range(50_000)]
 
 
-def paired(addresses: Sequence[str], requests: Callable[[], list[Request]]) -> Floats:
+def _paired(addresses: Sequence[str], requests: Callable[[], list[Request]]) -> Floats:
     """Two servers' rates in short rounds, since a machine's speed drifts: (rounds, 2).
 
     There is no warm-up, after which no user would be new.
@@ -135,7 +135,7 @@ def _client(models: Path) -> Iterator[httpx.Client]:
             yield client
 
 
-def rows(models: Path) -> Iterator[Row]:
+def _rates(models: Path) -> Iterator[Row]:
     """The experiment's arms give the same lists as the server without it."""
     model = Recommender.load(models, database=None)
     known = lists_for(model, model.user_ids())
@@ -143,7 +143,7 @@ def rows(models: Path) -> Iterator[Row]:
     with _client(models) as plain, _client(models) as client:
         client.put("/experiments/cost", json={"arms": {"control": {}, "same": {}}})
         for case, requests in cases.items():
-            rates = paired([str(plain.base_url), str(client.base_url)], requests)
+            rates = _paired([str(plain.base_url), str(client.base_url)], requests)
             without, during = np.median(rates, axis=0)
             kept = np.median(rates[:, 1] / rates[:, 0])
             ours = f"{during:,.0f}/s ({kept:.0%})"
@@ -160,7 +160,7 @@ def serving_rate() -> Iterator[Row]:
     with scratch() as folder:
         ratings = synthetic.ratings(10**6, *synthetic.SIZES[1])
         train(ratings, folder / "models", None, iterations=3, validate=False)
-        yield from rows(folder / "models")
+        yield from _rates(folder / "models")
 
 
 CASES = [no_difference, a_lift, serving_rate]

@@ -1,20 +1,25 @@
 """Users who arrive after training, through the database, against the same users trained with."""
 
 from collections.abc import Iterator
-from contextlib import closing
 
 import pandas as pd
 
 from benchmarks import lists, splits
 from benchmarks.measure import Row, at_least, at_most, scratch
 from benchmarks.ratings import rmse
-from fmrec.data.changes import Change
-from fmrec.store.event_log import EventLog
+from fmrec import Recommender
+from fmrec.app.config import MAX_BATCH
 from trainer import train
 
 _TURNS = 10
 _RMSE_MARGIN = 0.015
 _LEAST_NDCG_SHARE = 0.95
+
+
+def post(model: Recommender, rows: pd.DataFrame) -> None:
+    """Store the rows as events, in the model's database."""
+    for start in range(0, len(rows), MAX_BATCH):
+        model.post_ratings(rows[start : start + MAX_BATCH].to_dict("records"))
 
 
 def _measure(
@@ -26,13 +31,9 @@ def _measure(
 ) -> tuple[pd.Series, lists.Lists]:
     """Predictions for `test`, and its users' lists."""
     items = splits.attributes(edition)["items"]
-    with scratch() as folder, closing(EventLog(folder / "ratings.db")) as event_log:
+    with scratch() as folder:
         model = train(known, folder, folder / "ratings.db", only=only, items=items)
-        changes = [
-            Change("event", str(user), str(item), float(rating), int(time))
-            for user, item, rating, time in posted.to_numpy().tolist()
-        ]
-        event_log.append(model.dataset, [(change, None) for change in changes])
+        post(model, posted)
         top = {user: lists.top_items(model, user) for user in set(test["user_id"])}
         predicted = model.predict(test.drop(columns="timestamp"))
         return pd.Series(predicted, test.index), top
@@ -69,14 +70,12 @@ def _left_out(edition: str, rated_turns: int) -> Iterator[Row]:
     )
 
 
-def small() -> Iterator[Row]:
-    """On ML-100K."""
+def ml_100k() -> Iterator[Row]:
     return _left_out("ml-100k", rated_turns=_TURNS)
 
 
-def million() -> Iterator[Row]:
-    """On ML-1M."""
+def ml_1m() -> Iterator[Row]:
     return _left_out("ml-1m", rated_turns=1)
 
 
-CASES = [small, million]
+CASES = [ml_100k, ml_1m]

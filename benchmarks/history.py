@@ -5,6 +5,7 @@ import shutil
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -197,15 +198,15 @@ def _latencies(folder: Path, item_ids: list[int], rated: bool) -> _Latencies:
 
 def heavy(rows: int = 200_000) -> Iterator[Row]:
     """One user with very many events, beside the same user on a fresh service."""
-    for kind in ("clicks", "ratings"):
+    for kind, is_timed in product(("clicks", "ratings"), (False, True)):
         rated = kind == "ratings"
         source = _small_source()
         if rated:  # A rating replaces the pair's last, so these need as many items.
             source = synthetic.ratings(3 * rows, users=6000, items=rows + _ITEMS, all_rated=True)
         items = source["item_id"].unique()
         item_ids = items.sample(_TRIALS, seed=1).to_list()
-        # With no times, the ranking FM takes the squared loss, which is quick to fit.
-        source = source.drop("timestamp") if rated else source.drop("timestamp", "rating")
+        source = source if rated else source.drop("rating")
+        source = source if is_timed else source.drop("timestamp")
         with scratch() as folder:
             _train(folder / "heavy", source, "--no-validate", "--iterations", "2")
             shutil.copytree(folder / "heavy", folder / "fresh")
@@ -214,7 +215,8 @@ def heavy(rows: int = 200_000) -> Iterator[Row]:
             posted = _latencies(folder / "heavy", item_ids, rated)
             _fmrec(folder / "heavy", "retrain", "--force")
             trained = _latencies(folder / "heavy", item_ids, rated)
-        about = f"One user of {rows:,} {kind} ({len(items):,} items, squared loss)"
+        loss = "softmax" if is_timed else "squared"
+        about = f"One user of {rows:,} {kind} ({len(items):,} items, {loss} loss)"
         yield from _beside(f"{about}, posted", posted, fresh)
         yield from _beside(f"{about}, trained", trained, fresh)
 
@@ -222,8 +224,12 @@ def heavy(rows: int = 200_000) -> Iterator[Row]:
 def _beside(about: str, ours: _Latencies, fresh: _Latencies) -> Iterator[Row]:
     cases = ("a write and a list", "another's list after a write", "`ratings?n=10`")
     for case, seconds, usual in zip(cases, ours, fresh, strict=True):
-        peer = f"{shown(seconds)}; fresh {shown(usual)}"
-        yield at_most(f"{about}: {case}", seconds / usual, 3, peer, "×")
+        yield beside_fresh(f"{about}: {case}", seconds, usual)
+
+
+def beside_fresh(case: str, seconds: float, usual: float) -> Row:
+    """A service that has run for long may take three times a fresh one's `usual` seconds."""
+    return at_most(case, seconds / usual, 3, f"{shown(seconds)}; fresh {shown(usual)}", "×")
 
 
 CASES = [stored, untrained, heavy]

@@ -1,4 +1,4 @@
-"""What a write and a list cost in a service that has run for long, beside a fresh one."""
+"""What many item writes leave behind in a service, and what many visitors add to a model."""
 
 import os
 import random
@@ -13,7 +13,8 @@ import httpx
 import polars as pl
 
 from benchmarks import synthetic
-from benchmarks.measure import FMREC, Row, at_most, scratch, seconds_of, shown
+from benchmarks.history import beside_fresh
+from benchmarks.measure import FMREC, Row, at_most, scratch, seconds_of
 from benchmarks.servers import memory, serving
 from fmrec import Recommender
 from fmrec.data.changes import Change
@@ -28,7 +29,6 @@ _USERS = 600
 _ITEMS = 10_000
 
 _PUT_ITEMS = 50_000
-_HEAVY_EVENTS = 200_000
 _VISITORS = 200_000
 _ALTERNATIONS = 100_000
 _TRIALS = 100
@@ -91,16 +91,6 @@ def _median_seconds(trial: Callable[[int], None]) -> float:
     return statistics.median(seconds_of(partial(trial, number)) for number in range(_TRIALS))
 
 
-def _beside_fresh(case: str, aged: float, fresh: float) -> Row:
-    return Row(
-        case,
-        ours=f"{shown(aged)} ({aged / fresh:.1f}×)",
-        peer=f"fresh {shown(fresh)}",
-        target="≤ 3×",
-        met=aged <= 3 * fresh,
-    )
-
-
 def put_items() -> Iterator[Row]:
     """Half of the trained items are changed, and the rest of those PUT are new."""
     rng = random.Random(0)
@@ -114,40 +104,10 @@ def put_items() -> Iterator[Row]:
 
     with _project() as project, _service(project, []) as fresh, _service(project, changes) as aged:
         for name, path in _LISTS.items():
-            yield _beside_fresh(
-                f"With {_PUT_ITEMS:,} PUT items, a PUT and {name}",
-                aged=_median_seconds(partial(put_and_list, aged, path)),
-                fresh=_median_seconds(partial(put_and_list, fresh, path)),
-            )
-
-
-def heavy_user() -> Iterator[Row]:
-    """One id only clicks. Another rates, and since a rating replaces the last, needs many items."""
-    clicks = [
-        Change("event", "clicker", str(at % (_ITEMS // 2)), None, _NOW + at)
-        for at in range(_HEAVY_EVENTS)
-    ]
-    ratings = [
-        Change("event", "rater", str(at), 1.0 + at % 5, _NOW + at) for at in range(_HEAVY_EVENTS)
-    ]
-
-    def post_and_list(client: httpx.Client, user_id: str, rating: float | None, trial: int) -> None:
-        event = {"user_id": user_id, "item_id": trial, "rating": rating}
-        client.post("/ratings", json=event).raise_for_status()
-        client.get(f"/recommend/{user_id}").raise_for_status()
-
-    many_items = synthetic.catalogue(_HEAVY_EVENTS + _ITEMS)
-    with _project() as small, scratch() as large:
-        train(_ratings(), large / "models", None, items=many_items, iterations=5, validate=False)
-        cases = [("clicks", small, clicks, None), ("ratings", large, ratings, 4.0)]
-        for kind, project, changes, rating in cases:
-            user_id = changes[0].user_id
-            with _service(project, []) as fresh, _service(project, changes) as aged:
-                yield _beside_fresh(
-                    f"A user with {_HEAVY_EVENTS:,} {kind} posts one and gets a list",
-                    aged=_median_seconds(partial(post_and_list, aged, user_id, rating)),
-                    fresh=_median_seconds(partial(post_and_list, fresh, user_id, rating)),
-                )
+            seconds = _median_seconds(partial(put_and_list, aged, path))
+            usual = _median_seconds(partial(put_and_list, fresh, path))
+            case = f"With {_PUT_ITEMS:,} PUT items, a PUT and {name}"
+            yield beside_fresh(case, seconds, usual)
 
 
 def flat_memory() -> Iterator[Row]:
@@ -195,4 +155,4 @@ def visitors() -> Iterator[Row]:
     )
 
 
-CASES = [put_items, heavy_user, flat_memory, visitors]
+CASES = [put_items, flat_memory, visitors]

@@ -1,4 +1,4 @@
-"""The peers' models, and the matrices that they take."""
+"""The peers that predict ratings, and the matrices that they take."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,12 +9,13 @@ from scipy import sparse
 
 from benchmarks.splits import DAY
 
+MYFM_RANKS = {"ml-100k": 10, "ml-1m": 32}
 # ML-100K's ids start from 1.
 _USER_COLUMNS = 944
 _ITEM_COLUMNS = 1683
 
 
-def one_hot(numbers: Any, width: int) -> Any:
+def _one_hot(numbers: Any, width: int) -> Any:
     """A `(rows, width)` matrix from `numbers: (rows,)`. A negative number gives an empty row."""
     rows = np.flatnonzero(numbers >= 0)
     return sparse.csr_matrix((np.ones(len(rows)), (rows, numbers[rows])), (len(numbers), width))
@@ -22,8 +23,8 @@ def one_hot(numbers: Any, width: int) -> Any:
 
 def ids(rows: pd.DataFrame) -> tuple[Any, Any, list[int]]:
     """ML-100K with ids alone: `X: (rows, columns)`, `y: (rows,)` and each column's group."""
-    users = one_hot(rows["user_id"].to_numpy(), _USER_COLUMNS)
-    items = one_hot(rows["item_id"].to_numpy(), _ITEM_COLUMNS)
+    users = _one_hot(rows["user_id"].to_numpy(), _USER_COLUMNS)
+    items = _one_hot(rows["item_id"].to_numpy(), _ITEM_COLUMNS)
     groups = [0] * _USER_COLUMNS + [1] * _ITEM_COLUMNS
     return sparse.hstack([users, items], "csr"), rows["rating"].to_numpy(float), groups
 
@@ -56,7 +57,7 @@ def myfm(
 
     def design(part: pd.DataFrame) -> tuple[Any, list[Any]]:
         relations = [peer.RelationBlock(part[column].tolist(), X) for column, X in blocks.items()]
-        return one_hot(days.get_indexer(part["timestamp"] // DAY), len(days)), relations
+        return _one_hot(days.get_indexer(part["timestamp"] // DAY), len(days)), relations
 
     X, relations = design(rows)
 

@@ -3,7 +3,6 @@
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +11,7 @@ import pandas as pd
 import polars as pl
 
 from benchmarks import lists, splits, synthetic
+from benchmarks.fold_in import post
 from benchmarks.measure import (
     Row,
     at_least,
@@ -24,9 +24,7 @@ from benchmarks.measure import (
 )
 from benchmarks.ratings import rmse
 from fmrec import Recommender
-from fmrec.data.changes import Change
 from fmrec.reading.options import ReadOptions
-from fmrec.store.event_log import EventLog
 from fmrec.trainer.data import dataset
 
 _KEPT = tempfile.TemporaryDirectory()  # so that the suites of one run share their models
@@ -71,10 +69,8 @@ def write_split(ratings: Path, folder: Path) -> None:
 
 
 def _quality(model: Recommender, test: pd.DataFrame) -> _Quality:
-    relevant = splits.relevant(test)
-    top = {user: lists.top_items(model, user) for user in relevant}
     predicted = model.predict(test[["user_id", "item_id"]])
-    return _Quality(rmse(predicted, test), lists.ndcg(top, relevant))
+    return _Quality(rmse(predicted, test), lists.Test(splits.relevant(test)).ndcg(model))
 
 
 def _as_good(case: str, found: _Quality, peer: str, full: _Quality) -> Iterator[Row]:
@@ -116,16 +112,14 @@ def reading() -> Iterator[Row]:
 def large_warm_start() -> Iterator[Row]:
     """New users arrive with 1% more ratings. The fresh run is the one before them."""
     run = default_run(5)
-    rows = pl.read_csv(run.folder / "train.csv")
+    rows = pd.read_csv(run.folder / "train.csv")
+    new = rows.head(len(rows) // 100)
+    new = new.assign(user_id="new" + new["user_id"].astype(str))
     test = pd.read_csv(run.folder / "test.csv")
-    with scratch() as folder, closing(EventLog(folder / "ratings.db")) as event_log:
+    with scratch() as folder:
         models = shutil.copytree(run.folder / "models", folder / "models")
         fresh = Recommender.load(models, database=None)
-        changes = [
-            (Change("event", f"new{user}", str(item), rating, time), None)
-            for user, item, rating, time in rows.head(len(rows) // 100).rows()
-        ]
-        event_log.append(fresh.dataset, changes)
+        post(Recommender.load(models, database=folder / "ratings.db"), new)
         cost = command("retrain", "--models", models, "--database", folder / "ratings.db")
         warm = _quality(Recommender.load(models, database=None), test)
         before = _quality(fresh, test)
@@ -165,18 +159,14 @@ def warm_starts() -> Iterator[Row]:
     nightly_rows = len(rows) // 110  # 1% of the rows that are there at first
     first_rows = len(rows) - 10 * nightly_rows
 
-    with scratch() as folder, closing(EventLog(folder / "ratings.db")) as event_log:
+    with scratch() as folder:
         rows[:first_rows].to_csv(folder / "ratings.csv", index=False)
         stores = ["--models", folder, "--database", folder / "ratings.db"]
         command("train", folder / "ratings.csv", *stores, *splits.attribute_flags("ml-1m"))
         warm_seconds = []
         for start in range(first_rows, len(rows), nightly_rows):
-            events = rows[start : start + nightly_rows].to_numpy().tolist()
-            changes = [
-                (Change("event", str(user), str(item), float(rating), time), None)
-                for user, item, rating, time in events
-            ]
-            event_log.append(Recommender.load(folder, database=None).dataset, changes)
+            live = Recommender.load(folder, database=folder / "ratings.db")
+            post(live, rows[start : start + nightly_rows])
             warm_seconds.append(command("retrain", *stores).seconds)
         warm = _quality(Recommender.load(folder, database=None), test)
         fresh_seconds = command("retrain", "--fresh", "--force", *stores).seconds

@@ -1,103 +1,74 @@
-"""Training time in process, with compiled kernels. Ours is the best of three, a peer's of two."""
+"""The rating FM's training time beside myFM's, whose clock covers `fit` alone."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-import numpy as np
-from scipy import sparse
-
 from benchmarks import peers, splits
-from benchmarks.measure import Row, faster, seconds_of, timed
-from benchmarks.ratings import rmse, trained
-from fmrec import FMRegressor
+from benchmarks.measure import Row, command, faster, scratch, timed
+from benchmarks.ratings import rmse
+from fmrec import Recommender
 from trainer import train
 
-_RATING = {"models": None, "only": "rating", "validate": False}
-_RANK = 10
-_OUR_REPEATS = 3
-_PEER_REPEATS = 2
-_RANDOM_ROWS = 20_000
-_RANDOM_COLUMNS = 5000
+_SWEEPS = 200
+Fit = Callable[..., tuple[float, float]]  # from options of `train` to the seconds and the RMSE
 
 
-def rating_fm() -> Iterator[Row]:
-    """Our clock runs from the data frame to a servable model; myFM's covers `fit` alone."""
-    rows, test = splits.fold(1)
-    fit, predict = peers.myfm(rows, test, _RANK, sweeps=200)
-    theirs, peer = timed(fit, _PEER_REPEATS)
-    goal = rmse(predict(peer), test)
+def _myfm(split: splits.Split, rank: int, repeats: int) -> tuple[float, float]:
+    """Its seconds and its RMSE."""
+    rows, test = split
+    fit, predict = peers.myfm(rows, test, rank, _SWEEPS)
+    seconds, model = timed(fit, repeats)
+    return seconds, rmse(predict(model), test)
 
-    def ours(**options: Any) -> tuple[float, float]:
-        seconds, model = timed(partial(train, rows, **options, **_RATING), _OUR_REPEATS)
-        return seconds, rmse(model.predict(test), test)
 
-    seconds, error = ours(context="day", task="regression", factors=_RANK, iterations=200)
-    case = f"u1, day and both implicit sets, rank 10, 200 sweeps (RMSE {error:.4f})"
+def _race(data: str, ours: Fit, rank: int, theirs: float, goal: float) -> Iterator[Row]:
+    """With myFM's features and rank, and then with defaults until the RMSE reaches `goal`."""
+    seconds, error = ours(context="day", task="regression", factors=rank, iterations=_SWEEPS)
+    case = f"{data}, day and both implicit sets, rank {rank}, {_SWEEPS} sweeps (RMSE {error:.4f})"
     yield faster(case, seconds, f"myFM (RMSE {goal:.4f})", theirs, times=10)
-    for sweeps in range(10, 201, 10):
+    for sweeps in range(10, _SWEEPS + 1, 10):
         seconds, error = ours(iterations=sweeps)
         if error <= goal:
-            case = f"u1, defaults, to myFM's final RMSE ({sweeps} sweeps)"
+            case = f"{data}, defaults, to myFM's final RMSE ({sweeps} sweeps)"
             yield faster(case, seconds, "myFM", theirs, times=10)
             break
 
 
-def last_five() -> Iterator[Row]:
-    """RMSE on each user's last five ratings."""
-    rows, test = splits.last(splits.ratings("ml-100k"), 5)
-    fit, predict = peers.myfm(rows, test, _RANK, sweeps=200)
-    theirs = rmse(predict(fit()), test)
-    ours = rmse(trained(rows, "ml-100k").predict(test), test)
-    case = "ML-100K, last five, RMSE"
-    yield Row(case, f"{ours:.4f}", f"myFM {theirs:.4f}", "lower", ours < theirs)
+def ml_100k() -> Iterator[Row]:
+    """From the data frame to a servable model, in the best of three runs. myFM has two."""
+    rows, test = split = splits.fold(1)
+    rank = peers.MYFM_RANKS["ml-100k"]
+
+    def ours(**options: Any) -> tuple[float, float]:
+        fit = partial(train, rows, None, only="rating", validate=False, **options)
+        seconds, model = timed(fit, repeats=3)
+        return seconds, rmse(model.predict(test), test)
+
+    return _race("u1", ours, rank, *_myfm(split, rank, repeats=2))
 
 
-def plain_matrix() -> Iterator[Row]:
-    """The estimator on a sparse matrix: of ids, and of random real values."""
-    rows, _ = splits.fold(1)
-    X, y, groups = peers.ids(rows)
-    yield from _beside_myfm("u1 ids", X, y, groups, sweeps=200, times=8)
-    yield _beside_modern_fm("u1 ids", X, y, epochs=100, times=10)
+def ml_1m() -> Iterator[Row]:
+    """Our clock covers the whole command."""
+    rows, test = split = splits.every_tenth("ml-1m")
+    rank = peers.MYFM_RANKS["ml-1m"]
+    theirs, goal = _myfm(split, rank, repeats=1)
+    with scratch() as folder:
+        rows.to_csv(folder / "train.csv", index=False)
+        stores = ["--models", folder, "--database", folder / "fmrec.db"]
+        training = ["train", folder / "train.csv", *stores]
+        # A first run compiles the kernels.
+        command("train", "sample", *stores, "--task", "ordinal", "--iterations", 10)
 
-    rng = np.random.default_rng(0)
-    for nonzeros in (10, 50):
-        name = f"synthetic, {nonzeros} real nonzeros a row"
-        X, y = _random_design(rng, nonzeros)
-        yield from _beside_myfm(name, X, y, [0] * _RANDOM_COLUMNS, sweeps=30, times=1)
-        yield _beside_modern_fm(name, X, y, epochs=15, times=1)
+        def ours(**options: Any) -> tuple[float, float]:
+            flags = [f"--{name}={value}" for name, value in options.items()]
+            cost = command(*training, "--only", "rating", "--no-validate", *flags)
+            return cost.seconds, rmse(Recommender.load(folder, database=None).predict(test), test)
 
-
-def _random_design(rng: np.random.Generator, nonzeros: int) -> tuple[Any, Any]:
-    """`X: (rows, columns)`, and `y: (rows,)`, which is linear in it but for noise."""
-    columns = rng.integers(0, _RANDOM_COLUMNS, (_RANDOM_ROWS, nonzeros))
-    values = rng.normal(0, 0.3, columns.size)
-    row_starts = np.arange(0, columns.size + 1, nonzeros)
-    X = sparse.csr_matrix((values, columns.ravel(), row_starts))
-    X.sum_duplicates()
-    weights = rng.normal(size=_RANDOM_COLUMNS)
-    noise = rng.normal(size=_RANDOM_ROWS)
-    return X, X @ weights + noise
+        yield from _race("ML-1M", ours, rank, theirs, goal)
+        cost = command(*training, *splits.attribute_flags("ml-1m"))
+    case = f"ML-1M, the whole default `fmrec train` ({cost.gigabytes:.2f} GB)"
+    yield faster(case, cost.seconds, "myFM, ratings only", theirs, times=3)
 
 
-def _beside_myfm(
-    name: str, X: Any, y: Any, groups: list[int], sweeps: int, times: float
-) -> Iterator[Row]:
-    import myfm
-
-    peer = myfm.MyFMRegressor(_RANK)
-    theirs = seconds_of(partial(peer.fit, X, y, n_iter=sweeps, grouping=groups), _PEER_REPEATS)
-    for solver in ("mcmc", "als"):
-        model = FMRegressor(_RANK, solver, sweeps, groups)
-        ours = seconds_of(partial(model.fit, X, y), _OUR_REPEATS)
-        case = f"`FMRegressor` {solver}, {name}, {sweeps} sweeps"
-        yield faster(case, ours, "myFM", theirs, times)
-
-
-def _beside_modern_fm(name: str, X: Any, y: Any, epochs: int, times: float) -> Row:
-    theirs = seconds_of(partial(peers.modern_fm_sgd(epochs).fit, X, y), _PEER_REPEATS)
-    ours = seconds_of(partial(FMRegressor(_RANK, "sgd", epochs).fit, X, y), _OUR_REPEATS)
-    return faster(f"`FMRegressor` sgd, {name}, {epochs} epochs", ours, "modern-fm", theirs, times)
-
-
-CASES = [rating_fm, last_five, plain_matrix]
+CASES = [ml_100k, ml_1m]
