@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from fmrec.estimators import FMClassifier, FMRegressor
     from fmrec.recommender import Recommender
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["FMClassifier", "FMRegressor", "FmrecError", "Recommender"]
 
 _MODULE_OF_NAME = {
