@@ -119,7 +119,9 @@ def regress_on_neighbours(
         for n in range(count):
             i = neighbours[n]
             for entry in range(gram.items.shape[1]):
-                G[n, positions[gram.items[i, entry]]] += gram.weights[i, entry]
+                if gram.weights[i, entry] == 0:  # The rest is padding.
+                    break
+                G[n, positions[gram.items[i, entry]]] = gram.weights[i, entry]
         for n in range(count):
             positions[neighbours[n]] = nearest
             for m in range(n):

@@ -26,7 +26,7 @@ _RESUMED_SHARE = 0.25  # of the epochs, for a fit that carries on from another m
 
 # When the softmax stops.
 _MOST_EPOCHS = 12
-_MOST_LONG_EPOCHS = 4
+_MOST_LONG_EPOCHS = 2
 _LONG_EPOCH = 500_000  # events
 _PATIENCE = 2  # it stops after this many epochs that gained too little, or after one long one
 _LEAST_GAIN = 1.01  # over the best NDCG before them

@@ -58,7 +58,7 @@ def test_one_step_follows_the_gradient_of_the_served_model(data, monkeypatch):
         for value in values:
             value += rng.normal(0, 0.1, value.shape).astype(np.float32)
         before = values.own.copy()
-        negatives = np.tile(every_item, (trainer.sampler.shard_count, 1))
+        negatives = np.tile(every_item, (3, 1))  # three blocks of two rows
         trainer.stepper.step(Batch(trainer.sampler.rows(positions), negatives))
     moved = values.own - before
     values.own[:] = before

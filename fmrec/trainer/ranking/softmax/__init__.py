@@ -15,7 +15,8 @@ Loss. Target t has a weight a_t, by its taste and by how far ahead it is. With A
 
 Sampling correction. Z is estimated from *negatives*: a sample that holds item j with chance_j.
 Dividing by that chance keeps the estimate unbiased, and a row's cost no longer depends on the size
-of the catalogue. Negatives that are targets or in the history are left out.
+of the catalogue. Negatives that are targets or in the history are left out. A *block* of rows
+shares one sample, so that its scores are one matrix product.
 
     Z ~ sum_t exp(s_t) + sum_negatives exp(s_j) / chance_j
 

@@ -26,7 +26,8 @@ PRIOR_EVENTS = 0.5  # added to each item's count, so that no prior is zero
 SEEN_LIMIT = 1000  # how many events back a row looks for items to leave out of its softmax
 
 # Negatives.
-NEGATIVES = 512  # in each sample
+NEGATIVES = 256  # in each sample
+BLOCK_ROWS = 128  # share a sample: more would make the negatives' gradients noisy
 NEGATIVE_POWER = 0.75  # an item's chance of being one goes as its count to this power
 
 # Rows.
@@ -42,7 +43,7 @@ LONGEST_RUN = 16  # rows
 STEPS_PER_EPOCH = 400  # sets the batch size, within the next two
 SMALLEST_BATCH = 256
 LARGEST_BATCH = 4096
-SHARD_ROWS = 1024  # a large batch is cut into shards of about this, each with its own negatives
+SHARD_ROWS = 1024  # a large batch is cut into shards of about this, for threads to take
 FEWEST_SHARDS = 2
 
 # RMSprop.

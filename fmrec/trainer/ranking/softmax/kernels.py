@@ -14,6 +14,7 @@ from fmrec.solvers.jit import kernel, step
 from fmrec.solvers.simd import LANES, load, splat, store, total
 
 NO_SLOT = -1
+NO_COLUMN = -1
 LARGEST_EXPONENT = 60  # keeps sums of exp(score) within float32
 
 _gap_number = step(ranking.gap_numbers)
@@ -183,21 +184,37 @@ def add_histories(
 
 @kernel
 def mask_seen(
-    events: Events, rows: Rows, back: int, ahead: int, columns: Ints, odds: Floats
+    events: Events, rows: Rows, back: int, ahead: int, negatives: Ints, columns: Ints, terms: Floats
 ) -> None:
-    """Zero the odds of the negatives that are among a row's targets or its last `back` events.
+    """Zero the terms of the negatives that are among a row's targets or its last `back` events.
 
     Lists leave seen items out, so the model should spend nothing on learning to.
-    odds: (rows, negatives + 1). columns: (items,), each item's column in it. Items that are not
-    negatives share the spare last column, which saves a branch.
+    negatives: (blocks, negatives). terms: (blocks, rows, negatives).
+    columns: (items,), scratch space that is all NO_COLUMN before and after.
     """
-    for b in range(len(rows.positions)):
-        # Unsigned, so that Numba does not check each index for being negative.
-        first = np.uintp(max(rows.begin[b], rows.positions[b] - back))
-        stop = np.uintp(min(rows.end[b], rows.positions[b] + ahead))
-        for n in range(first, stop):
-            item = np.uintp(events.items[n])
-            odds[b, columns[item]] = 0
+    block_count, block_rows, negative_count = terms.shape
+    for block in range(block_count):
+        for column in range(negative_count):
+            columns[negatives[block, column]] = column
+        for row in range(block_rows):
+            b = block * block_rows + row
+            # Unsigned, so that Numba does not check each index for being negative.
+            first = np.uintp(max(rows.begin[b], rows.positions[b] - back))
+            stop = np.uintp(min(rows.end[b], rows.positions[b] + ahead))
+            for n in range(first, stop):
+                column = columns[np.uintp(events.items[n])]
+                if column != NO_COLUMN:
+                    terms[block, row, column] = 0
+        for item in negatives[block]:
+            columns[item] = NO_COLUMN
+
+
+@kernel
+def add_rows(matrix: Floats, rows: Ints, values: Floats) -> None:
+    """matrix[rows] += values, where rows: (n,) may repeat. values: (n, rank)."""
+    for n in range(len(rows)):
+        for f in range(0, values.shape[1], LANES):
+            add_to(matrix, rows[n], f, load(values, n, f))
 
 
 @kernel

@@ -15,10 +15,14 @@ from fmrec.trainer.ranking.training_set import TrainingSet
 
 @dataclass(frozen=True)
 class Batch:
-    """What one step trains on."""
+    """What one step trains on: blocks of rows, all of one length, and each block's negatives."""
 
     rows: Rows
-    negatives: Ints  # (shards, negatives): item numbers, distinct within a shard
+    negatives: Ints  # (blocks, negatives): item numbers, distinct within a block
+
+    def rows_of(self, blocks: slice) -> slice:
+        block_rows = len(self.rows.positions) // len(self.negatives)
+        return slice(blocks.start * block_rows, blocks.stop * block_rows)
 
 
 class Sampler:
@@ -26,7 +30,7 @@ class Sampler:
 
     `events` is a copy of the data's, in which simultaneous events take a new order each epoch.
     row_chances: (events,), how often an epoch draws each position, on average.
-    negative_chances: (items,), each item's chance of being among a shard's negatives.
+    negative_chances: (items,), each item's chance of being among a block's negatives.
     """
 
     def __init__(self, data: TrainingSet, rng: np.random.Generator) -> None:
@@ -36,6 +40,7 @@ class Sampler:
 
         batch_size = event_count // constants.STEPS_PER_EPOCH
         self.batch_size = min(max(batch_size, constants.SMALLEST_BATCH), constants.LARGEST_BATCH)
+        self.block_count = round(self.batch_size / constants.BLOCK_ROWS)
         self.shard_count = max(constants.FEWEST_SHARDS, self.batch_size // constants.SHARD_ROWS)
 
         self.negative_count = min(constants.NEGATIVES, len(data.counts))
@@ -49,7 +54,7 @@ class Sampler:
         """The epoch's stretches, each as its batches."""
         uniform = self._rng.random(len(self.events.items), np.float32)
         kernels.shuffle_ties(events=self.events, tied=self._data.tied, uniform=uniform)
-        positions = self._positions()
+        blocks = self._positions()
 
         # Systematic sampling: the items lie along a line in random order, each as long as its
         # chance. Points one apart, from a random start, then hit each with exactly that chance.
@@ -57,13 +62,14 @@ class Sampler:
         boundaries = self.negative_chances[order].cumsum()[:-1]
 
         def batches(stretch: Ints) -> Iterator[Batch]:
-            for span in spans(len(stretch), self.batch_size):
-                points = self._rng.random((self.shard_count, 1)) + np.arange(self.negative_count)
+            for span in spans(len(stretch), self.block_count):
+                positions = stretch[span]
+                points = self._rng.random((len(positions), 1)) + np.arange(self.negative_count)
                 negatives = order[boundaries.searchsorted(points)]
-                yield Batch(self.rows(np.sort(stretch[span])), negatives)
+                yield Batch(self.rows(np.sort(positions, axis=None)), negatives)
 
-        for span in spans(len(positions), math.ceil(len(positions) / constants.STRETCHES)):
-            yield batches(positions[span])
+        for stretch in np.array_split(blocks, constants.STRETCHES):
+            yield batches(stretch)
 
     def rows(self, positions: Ints) -> Rows:
         """The rows at positions: (rows,). Some are made to look like a posted history."""
@@ -86,7 +92,7 @@ class Sampler:
         )
 
     def _positions(self) -> Ints:
-        """(rows,): the epoch's positions among the events, in shuffled runs of neighbours."""
+        """(blocks, rows): an epoch's positions among the events, in shuffled runs of neighbours."""
         event_count = len(self.row_chances)
         # Rounded at random, so that a position's mean number of repeats is its chance.
         repeats = (self.row_chances + self._rng.random(event_count, np.float32)).astype(np.int8)
@@ -96,8 +102,9 @@ class Sampler:
 
         row_count = max(len(positions), constants.STRETCHES * constants.SHORTEST_STRETCH)
         run_length = min(max(event_count // constants.FEWEST_RUNS, 1), constants.LONGEST_RUN)
-        runs = np.resize(positions, (row_count // run_length, run_length))
-        return self._rng.permutation(runs).ravel()
+        runs = self._rng.permutation(np.resize(positions, (row_count // run_length, run_length)))
+        block_count = max(math.ceil(row_count / constants.BLOCK_ROWS), constants.STRETCHES)
+        return np.resize(runs, (block_count, round(row_count / block_count)))
 
 
 def inclusion_chances(sizes: Floats, sample: int) -> Floats:

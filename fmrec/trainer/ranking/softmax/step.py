@@ -42,6 +42,7 @@ class Stepper:
 
         values = parameters.values
         self.rate = constants.RATE * sampler.batch_size**0.5 * constants.RANK / rank
+        self._corrections = (parameters.prior / sampler.negative_chances).astype(np.float32)
         self._steps_done = 0
         self._items = rmsprop.Items(
             own=values.own,
@@ -54,8 +55,8 @@ class Stepper:
             rmsprop.Dense(part) for part in (values.by_lag, values.by_taste, values.by_gap)
         ]
 
-        most_used = sampler.batch_size * (WINDOW + _AHEAD) + shard_count * constants.NEGATIVES
-        slot_count = min(item_count, most_used)
+        most_in_a_block = constants.BLOCK_ROWS * (WINDOW + _AHEAD) + constants.NEGATIVES
+        slot_count = min(item_count, sampler.block_count * most_in_a_block)
         self._slots = np.full(item_count, kernels.NO_SLOT, np.int32)
         self._used = np.zeros(slot_count, np.int32)
         self._E = padded(slot_count, rank)
@@ -65,8 +66,7 @@ class Stepper:
             dC=padded(shard_count * slot_count, rank),
             slot_count=slot_count,
         )
-        # For `kernels.mask_seen`. Between steps, every item has the spare column.
-        self._columns = np.full((shard_count, item_count), sampler.negative_count, np.uint16)
+        self._columns = np.full((shard_count, item_count), kernels.NO_COLUMN, np.int16)
 
     def step(self, batch: Batch) -> None:
         """Take one RMSprop step down the sum of the rows' losses."""
@@ -83,20 +83,20 @@ class Stepper:
         Q += values.user[0] + user_features @ values.user[1:]
         dQ = padded(row_count, rank)
 
-        tasks = [
-            partial(
-                self._add_gradients,
+        def add_gradients(shard: int, blocks: slice) -> None:
+            rows = batch.rows_of(blocks)
+            self._add_gradients(
                 shard=shard,
-                rows=batch.rows.take(span),
-                negatives=batch.negatives[shard],
+                rows=batch.rows.take(rows),
+                negatives=batch.negatives[blocks],
                 gates=gates,
                 d_gates=d_gates[shard],
-                Q=Q[span],
-                dQ=dQ[span],
+                Q=Q[rows],
+                dQ=dQ[rows],
             )
-            for shard, span in enumerate(self._split(row_count))
-        ]
-        self._pool.run(tasks)
+
+        shards = enumerate(self._split(len(batch.negatives)))
+        self._pool.run([partial(add_gradients, shard, blocks) for shard, blocks in shards])
 
         self._update(used, d_gates, user_features, dQ)
         self._slots[used] = kernels.NO_SLOT
@@ -146,7 +146,7 @@ class Stepper:
     ) -> None:
         """One shard's forward and backward pass.
 
-        negatives: (negatives,). gates and d_gates: (gaps, tastes, lags, rank).
+        negatives: (blocks, negatives). gates and d_gates: (gaps, tastes, lags, rank).
         Q and dQ: (rows, rank). Q comes in with the user's part of each query, and dQ as zeros.
         """
         events = self._sampler.events
@@ -167,13 +167,10 @@ class Stepper:
             events=events, rows=rows, vectors=vectors, gate_shape=gates.shape, terms=terms, Q=Q
         )
 
-        # A negative's term in Z is odds * correction. The spare last column of `mask_seen` is a
-        # copy of the first negative, with a correction of zero.
         negative_slots = self._slots[negatives]
-        negative_C = self._C[np.append(negative_slots, negative_slots[0])]
-        corrections = prior[negatives] / self._sampler.negative_chances[negatives]
-        corrections = np.append(corrections, 0).astype(np.float32)
-        odds = self._unseen_odds(shard, rows, negatives, negative_C, Q)
+        negative_C = self._C[negative_slots]  # (blocks, negatives, rank)
+        block_Q = Q.reshape(len(negatives), -1, rank)
+        negative_terms = self._negative_terms(shard, rows, negatives, block_Q @ negative_C.mT)
 
         scales, target_slopes = kernels.add_targets(
             events=events,
@@ -181,16 +178,16 @@ class Stepper:
             vectors=vectors,
             weights=WEIGHTS,
             prior=prior,
-            negative_sums=odds @ corrections,
+            negative_sums=negative_terms.sum(axis=2).ravel(),
             Q=Q,
             dQ=dQ,
         )
 
-        # The negatives' slopes are scales[row] * odds[row, j] * corrections[j]. Scaling the thin
-        # matrices on either side is cheaper than forming them.
-        dQ += (odds @ (negative_C * corrections[:, None])) * scales[:, None]
-        negative_dC = (odds.T @ (Q * scales[:, None])) * corrections[:, None]
-        gradients.dC[negative_slots] += negative_dC[:-1]
+        slopes = negative_terms
+        slopes *= scales.reshape(len(negatives), -1, 1)
+        dQ += (slopes @ negative_C).reshape(-1, rank)
+        negative_dC = (slopes.mT @ block_Q).reshape(-1, rank)
+        kernels.add_rows(gradients.dC, negative_slots.ravel(), negative_dC)
         kernels.add_target_gradients(
             events=events, rows=rows, slots=self._slots, slopes=target_slopes, Q=Q, dC=gradients.dC
         )
@@ -198,29 +195,24 @@ class Stepper:
             rows=rows, terms=terms, vectors=vectors, dQ=dQ, gradients=gradients
         )
 
-    def _unseen_odds(
-        self, shard: int, rows: Rows, negatives: Ints, negative_C: Floats, Q: Floats
-    ) -> Floats:
-        """(rows, negatives + 1): exp(q . C[j]), or 0 where j is in the row's history or targets.
+    def _negative_terms(self, shard: int, rows: Rows, negatives: Ints, products: Floats) -> Floats:
+        """Their terms of Z: exp(s_j) / chance_j, or 0 where j is in the row's history or targets.
 
-        negative_C: (negatives + 1, rank).
+        Made in place of products: (blocks, rows, negatives), which are q . C[j].
         """
-        odds: Floats = Q @ negative_C.T
-        odds.clip(-kernels.LARGEST_EXPONENT, kernels.LARGEST_EXPONENT, out=odds)
-        np.exp(odds, out=odds)
-
-        columns = self._columns[shard]
-        columns[negatives] = np.arange(len(negatives))
+        terms = products.clip(-kernels.LARGEST_EXPONENT, kernels.LARGEST_EXPONENT, out=products)
+        np.exp(terms, out=terms)
+        terms *= self._corrections[negatives][:, None]
         kernels.mask_seen(
             events=self._sampler.events,
             rows=rows,
             back=constants.SEEN_LIMIT,
             ahead=_AHEAD,
-            columns=columns,
-            odds=odds,
+            negatives=negatives,
+            columns=self._columns[shard],
+            terms=terms,
         )
-        columns[negatives] = len(negatives)
-        return odds
+        return terms
 
     def _update(self, used: Ints, d_gates: Floats, user_features: Sparse, dQ: Floats) -> None:
         """Apply the gradients. used: (slots,). d_gates: (shards, gaps, tastes, lags, rank)."""
