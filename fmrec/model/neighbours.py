@@ -38,7 +38,7 @@ class SparseRows:
     def of(cls, lengths: Ints, items: Ints, weights: Floats) -> "SparseRows":
         """From each row's number of entries, and the entries end to end."""
         starts = np.append(0, np.cumsum(lengths, dtype=np.int64))
-        return cls(starts, items.astype(np.int32), weights.astype(np.float32))
+        return cls(starts, np.asarray(items, np.int32), np.asarray(weights, np.float32))
 
     @classmethod
     def stacked(cls, parts: list["SparseRows"]) -> "SparseRows":

@@ -5,7 +5,7 @@ With s = x . b, the loss is a logistic one over pairs of a target t and another 
     L = sum_pairs a_tj log(1 + exp(s_j - s_t)) + ridge / 2 |b - start|^2
 
 A pair's weight a_tj is the change in NDCG@N if the two traded places, so only the head of a list
-counts. Those weights are found again from the current order before each Newton step.
+counts. Those weights add up to 1, and are found again before each Newton step.
 """
 
 from typing import NamedTuple
@@ -14,6 +14,7 @@ import numpy as np
 
 from fmrec import metrics
 from fmrec.arrays import Bools, Floats, Ints
+from fmrec.solvers.threads import spans
 from fmrec.trainer.ranking.cases import N
 
 _STEPS = 10
@@ -22,6 +23,7 @@ _LONGEST_STEP = 1.0  # in standard deviations of a feature
 _RIVALS = 32  # ranks, spaced ever further apart, that stand for all the other candidates
 _LEAST_SPREAD = 0.5  # or a feature that is nearly always zero would escape the ridge
 _MOST_TARGETS = 12_000
+_QUERIES_AT_ONCE = 200  # so that their pairs stay in the CPU's cache
 _PRIOR_QUERIES = 0.3  # the ridge is this over the number of queries
 
 
@@ -43,7 +45,7 @@ class Candidates(NamedTuple):
     def order(self, weights: Floats) -> Ints:
         """Each query's candidates, best first: (queries, width)."""
         scores = np.where(self.present, self.features @ weights.astype(np.float32), -np.inf)
-        return np.argsort(-scores, axis=1, kind="stable")
+        return np.argsort(-scores, axis=1)
 
     def ndcg(self, weights: Floats) -> Floats:
         """(queries,)."""
@@ -52,36 +54,55 @@ class Candidates(NamedTuple):
         return np.asarray(gains @ metrics.discounts(gains.shape[1]) / self.ideal)
 
 
+class _Sums(NamedTuple):
+    """Over some pairs: their a_tj, and the loss's gradient and Hessian under those."""
+
+    weight: float
+    gradient: Floats  # (features,)
+    hessian: Floats  # (features, features)
+
+
 def fit(candidates: Candidates, start: Floats) -> Floats:
     """The weights: (features,). A feature that never varies keeps its weight in `start`."""
-    queries, targets = candidates.gains.nonzero()
-    if not len(queries):
+    answered = np.count_nonzero(candidates.gains.any(axis=1))
+    if not answered:
         return start
-    every = 1 + len(queries) // _MOST_TARGETS
-    queries = queries[::every]
-    targets = targets[::every]
+    every = 1 + np.count_nonzero(candidates.gains) // _MOST_TARGETS
+    blocks = [candidates.take(span) for span in spans(len(candidates.ideal), _QUERIES_AT_ONCE)]
 
     # In units of each feature's spread within a list, so that one ridge suits them all.
     spreads = np.maximum(_spreads(candidates), _LEAST_SPREAD / np.maximum(np.abs(start), 1))
-    ridge = _PRIOR_QUERIES / len(np.unique(queries))
+    ridge = _PRIOR_QUERIES / answered
     weights = start.astype(float)
     for _ in range(_STEPS):
-        differences, pair_weights = _pairs(candidates, weights, queries, targets)
-        margins = (differences @ weights.astype(np.float32)).clip(-30, 30)
-        wrong = 1 / (1 + np.exp(margins))  # the chance of the pair's wrong order
-        gradient = -(pair_weights * wrong) @ differences / spreads
-        gradient += ridge * (weights - start) * spreads
-        curvatures = pair_weights * wrong * (1 - wrong)
-        hessian = (differences.T * curvatures) @ differences / np.outer(spreads, spreads)
-        step = _STEP_SIZE * np.linalg.solve(hessian + ridge * np.eye(len(start)), gradient)
+        by_block = [_sums(block, weights, every) for block in blocks]
+        sums = _Sums._make(map(sum, zip(*by_block, strict=True)))
+        total = max(sums.weight, 1e-30)
+        gradient = sums.gradient / total / spreads + ridge * (weights - start) * spreads
+        hessian = sums.hessian / total / np.outer(spreads, spreads) + ridge * np.eye(len(start))
+        step = _STEP_SIZE * np.linalg.solve(hessian, gradient)
         step /= max(1, np.abs(step).max() / _LONGEST_STEP)
         weights -= step / spreads
     return weights
 
 
+def _sums(candidates: Candidates, weights: Floats, every: int) -> _Sums:
+    """Of the pairs of one target in `every`."""
+    queries, targets = candidates.gains.nonzero()
+    differences, pair_weights = _pairs(candidates, weights, queries[::every], targets[::every])
+    margins = (differences @ weights.astype(np.float32)).clip(-30, 30)
+    wrong = 1 / (1 + np.exp(margins))  # the chance of the pair's wrong order
+    curvatures = pair_weights * wrong * (1 - wrong)
+    return _Sums(
+        weight=float(pair_weights.sum()),
+        gradient=-(pair_weights * wrong) @ differences,
+        hessian=(differences.T * curvatures) @ differences,
+    )
+
+
 def _spreads(candidates: Candidates) -> Floats:
     """(features,): the typical difference between two candidates of a query."""
-    some = slice(None, None, 1 + len(candidates.ideal) // 500)
+    some = slice(None, None, 1 + len(candidates.ideal) // _QUERIES_AT_ONCE)
     features = candidates.features[some]
     present = candidates.present[some]
     means = features.sum(axis=1) / np.maximum(present.sum(axis=1), 1)[:, None]
@@ -92,7 +113,7 @@ def _spreads(candidates: Candidates) -> Floats:
 def _pairs(
     candidates: Candidates, weights: Floats, queries: Ints, targets: Ints
 ) -> tuple[Floats, Floats]:
-    """Each pair's x_t - x_j: (pairs, features), and its a_tj: (pairs,), which add up to 1."""
+    """Each pair's x_t - x_j: (pairs, features), and its a_tj: (pairs,)."""
     width = candidates.present.shape[1]
     order = candidates.order(weights)
     rival_ranks = np.unique(np.geomspace(1, width, _RIVALS).round().astype(int)) - 1
@@ -106,7 +127,6 @@ def _pairs(
     moved = np.abs(discounts[target_ranks][:, None] - discounts[rival_ranks])
     change = np.maximum(more_gain, 0) * moved / candidates.ideal[rows]
     pair_weights = change * ranks_stood_for * candidates.present[rows, rivals]
-    pair_weights /= max(pair_weights.sum(), 1e-30)
 
     counts = pair_weights > 0
     owners, _ = counts.nonzero()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fmrec.arrays import Floats, Ints
-from fmrec.solvers.jit import kernel
+from fmrec.solvers.jit import kernel, step
 
 
 class Runs(NamedTuple):
@@ -66,6 +66,14 @@ def count_pairs(
 
 
 @kernel
+def prune(starts: Ints, items: Ints, weights: Floats, first: int, stop: int, table: Padded) -> None:
+    """Fill rows first..stop with the strongest entries of a CSR matrix's."""
+    for i in range(first, stop):
+        row = slice(starts[i], starts[i + 1])
+        _keep_largest(items[row], weights[row], table.items[i], table.weights[i])
+
+
+@kernel
 def _keep_largest(items: Ints, keys: Floats, kept_items: Ints, kept_keys: Floats) -> None:
     """A heap with the least key at its root takes in each item, and is then sorted in place."""
     for n in range(len(items)):
@@ -79,14 +87,14 @@ def _keep_largest(items: Ints, keys: Floats, kept_items: Ints, kept_keys: Floats
         _sift(kept_items, kept_keys, size, item, key)
 
 
-@kernel
+@step
 def _sift(items: Ints, keys: Floats, size: int, item: int, key: float) -> None:
     """Put an entry in place of the root of the heap items[:size], keys[:size]."""
     at = 0
     while 2 * at + 1 < size:
         child = 2 * at + 1
-        if child + 1 < size and keys[child + 1] < keys[child]:
-            child += 1
+        if child + 1 < size:
+            child += 1 if keys[child + 1] < keys[child] else 0
         if keys[child] >= key:
             break
         items[at] = items[child]

@@ -28,7 +28,8 @@ _RESUMED_SHARE = 0.25  # of the epochs, for a fit that carries on from another m
 _MOST_EPOCHS = 12
 _MOST_LONG_EPOCHS = 2
 _LONG_EPOCH = 500_000  # events
-_PATIENCE = 2  # it stops after this many epochs that gained too little, or after one long one
+_LONG_WITH_REVISITS = 100_000  # a user's own items then lead the lists, and vectors add less
+_PATIENCE = 2  # it stops after this many epochs that gained too little
 _LEAST_GAIN = 1.01  # over the best NDCG before them
 _NEAR_ENOUGH = 0.99  # on a plateau the highest point is noise, and the later model is the steadier
 
@@ -62,6 +63,7 @@ def fit(
 ) -> RankingModel:
     """Fit as `config` says. The softmax carries on from `start`; the squared loss needs none."""
     blend = config.blend or blending.stock(config.loss, habits)
+    signals = signal_fit.build(data, habits, pool)  # First, while there is memory to spare.
     if config.loss == "squared":
         with progress("Ranking FM", 1, "factorisation") as advance:
             vectors = Spectral(data, seed, pool).model(config.ridge, config.damping)
@@ -75,7 +77,7 @@ def fit(
                 advance(1)
         vectors = trainer.model()
         del trainer  # With a large catalogue, it is most of the memory.
-    return signal_fit.blended(vectors, signal_fit.build(data, habits, pool), blend)
+    return signal_fit.blended(vectors, signals, blend)
 
 
 def choose(
@@ -87,9 +89,10 @@ def choose(
     pool: WorkerPool,
 ) -> Chosen:
     """`model` has the users and items of the cases. The vectors are judged alone, on new items."""
-    judge = Judge(model, cases, pool)
-    finalists, curve = _finalists(data, judge, seed, pool)
-    signals = signal_fit.build(data, model.metadata.settings.habits, pool)
+    habits = model.metadata.settings.habits
+    is_long = len(data.items) > (_LONG_WITH_REVISITS if habits.revisits else _LONG_EPOCH)
+    signals = signal_fit.build(data, habits, pool)
+    finalists, curve = _finalists(data, Judge(model, cases, pool), is_long, seed, pool)
     fits = {}
     for config, vectors in finalists.items():
         scorer = RankingScorer.of(model, replace(vectors, signals=signals))
@@ -101,13 +104,13 @@ def choose(
         blend = replace(blend, basket_weights=blending.for_baskets(scorer, baskets))
     ranking = signal_fit.blended(finalists[config], signals, blend)
     # Where a further epoch did harm, small data is better fitted again from nothing.
-    carries_on = config.epochs == len(curve) or _is_long(data)
+    carries_on = config.epochs == len(curve) or is_long
     start = finalists[config] if config.loss == "softmax" and carries_on else None
     return Chosen(replace(config, blend=blend), start, ranking, curve)
 
 
 def _finalists(
-    data: TrainingSet, judge: Judge, seed: int, pool: WorkerPool
+    data: TrainingSet, judge: Judge, is_long: bool, seed: int, pool: WorkerPool
 ) -> tuple[dict[RankingConfig, RankingModel], list[float]]:
     """The vectors of each loss that is within reach of the other, and the softmax's curve."""
     spectral = Spectral(data, seed, pool)
@@ -117,7 +120,7 @@ def _finalists(
         return judge(spectral.model(config.ridge, config.damping))
 
     squared = RankingConfig("squared")
-    softmax, vectors, curve = _softmax(data, judge, _mean(judged(squared)), seed, pool)
+    softmax, vectors, curve = _softmax(data, judge, _mean(judged(squared)), is_long, seed, pool)
     finalists = {softmax: vectors}
     if _mean(judged(squared)) >= _WITHIN_REACH * max(curve):
         squared = best_of(squared, [replace(squared, ridge=each) for each in _RIDGES], judged)
@@ -129,15 +132,14 @@ def _finalists(
 
 
 def _softmax(
-    data: TrainingSet, judge: Judge, rival: float, seed: int, pool: WorkerPool
+    data: TrainingSet, judge: Judge, rival: float, is_long: bool, seed: int, pool: WorkerPool
 ) -> tuple[RankingConfig, RankingModel, list[float]]:
     """Train until it stops gaining, or cannot catch a `rival` NDCG.
 
     Returns the kept epoch's config and model, and the curve.
     """
     trainer = Softmax(data, seed, pool)
-    most_epochs = _MOST_LONG_EPOCHS if _is_long(data) else _MOST_EPOCHS
-    patience = 1 if _is_long(data) else _PATIENCE
+    most_epochs = _MOST_LONG_EPOCHS if is_long else _MOST_EPOCHS
     curve: list[float] = []
     with progress("Validating the ranking FM", most_epochs, "epochs") as advance:
         for epoch in range(1, most_epochs + 1):
@@ -148,15 +150,11 @@ def _softmax(
             if curve[-1] >= _NEAR_ENOUGH * max(curve):
                 kept = vectors
                 kept_epoch = epoch
-            if epoch > patience and max(curve) <= _LEAST_GAIN * max(curve[:-patience]):
+            if epoch > _PATIENCE and max(curve) <= _LEAST_GAIN * max(curve[:-_PATIENCE]):
                 break
             if epoch > 1 and _at_best(curve) < _WITHIN_REACH * rival:
                 break
     return RankingConfig("softmax", epochs=kept_epoch), kept, curve
-
-
-def _is_long(data: TrainingSet) -> bool:
-    return len(data.items) > _LONG_EPOCH
 
 
 def _at_best(curve: list[float]) -> float:

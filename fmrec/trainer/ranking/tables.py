@@ -5,14 +5,16 @@ than any other; and a row keeps only its strongest entries, so a bestseller's is
 Counts are divided by the square root of both items' counts, or bestsellers would lead every row.
 """
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 from scipy import sparse
 
-from fmrec.arrays import Floats, Ints
+from fmrec.arrays import Floats, Ints, Sparse
 from fmrec.model.neighbours import SparseRows
 from fmrec.solvers.threads import WorkerPool, spans
+from fmrec.trainer.data import features
 from fmrec.trainer.ranking import neighbour_kernels as kernels
 from fmrec.trainer.ranking.neighbour_kernels import Padded, Runs
 from fmrec.trainer.ranking.training_set import TrainingSet
@@ -54,6 +56,15 @@ def taste(data: TrainingSet, pool: WorkerPool) -> SparseRows:
 
     Plain counts say the same thing many times over when a user has many items that are alike.
     """
+    by_past_item = _slopes(data, pool).T.tocsr()
+    table = _blank(len(data.counts), _TASTE_WIDTH)
+    entries = (by_past_item.indptr, by_past_item.indices, by_past_item.data)
+    _by_blocks(partial(kernels.prune, *entries, table=table), len(data.counts), pool)
+    return _unpadded(table)
+
+
+def _slopes(data: TrainingSet, pool: WorkerPool) -> Sparse:
+    """(predicted items, past items), damped and sharpened."""
     strongest = data.strongest_events
     events = _runs(data, strongest, data.users[strongest], _TASTE_DAMPING)
     users = np.maximum(np.diff(events.item_starts), 1)
@@ -64,13 +75,13 @@ def taste(data: TrainingSet, pool: WorkerPool) -> SparseRows:
 
     slopes = np.zeros_like(gram.weights[:, :_REGRESSORS])
     regress = partial(kernels.regress_on_neighbours, gram, diagonal, _SWEEPS, slopes=slopes)
-    pool.run([partial(regress, first=rows.start, stop=rows.stop) for rows in _blocks(len(users))])
+    _by_blocks(regress, len(users), pool)
 
-    # The slopes are by the item that they predict, and a table is by the past item.
-    predicted, column = slopes.nonzero()
-    past = gram.items[predicted, column]
-    weights = (slopes[predicted, column] * users[past] ** -_SOURCE_DAMPING) ** _SHARPNESS
-    return _strongest(past, predicted, weights, len(users), _TASTE_WIDTH)
+    kept = slopes > 0
+    past = gram.items[:, :_REGRESSORS][kept]
+    dampings = (users**-_SOURCE_DAMPING).astype(np.float32)
+    weights = (slopes[kept] * dampings[past]) ** _SHARPNESS
+    return features.csr(weights, past, np.append(0, kept.sum(axis=1).cumsum()), width=len(users))
 
 
 def nearby(data: TrainingSet, pool: WorkerPool) -> SparseRows:
@@ -138,8 +149,7 @@ def _runs(data: TrainingSet, rows: Ints, labels: Ints, damping: float) -> Runs:
 
 def _counted(events: Runs, by_offset: Floats, width: int, pool: WorkerPool) -> Padded:
     counts = np.diff(events.item_starts)
-    shape = (len(counts), max(1, min(width, _MOST_ENTRIES // len(counts))))
-    table = Padded(np.zeros(shape, np.int32), np.zeros(shape, np.float32))
+    table = _blank(len(counts), width)
     count = partial(
         kernels.count_pairs,
         events=events,
@@ -147,29 +157,23 @@ def _counted(events: Runs, by_offset: Floats, width: int, pool: WorkerPool) -> P
         scales=(np.maximum(counts, 1) ** -0.5).astype(np.float32),
         table=table,
     )
-    pool.run([partial(count, first=rows.start, stop=rows.stop) for rows in _blocks(len(counts))])
+    _by_blocks(count, len(counts), pool)
     return table
 
 
-def _blocks(item_count: int) -> list[slice]:
-    return spans(item_count, 1 + item_count // _BLOCKS)
+def _blank(item_count: int, width: int) -> Padded:
+    shape = (item_count, max(1, min(width, _MOST_ENTRIES // item_count)))
+    return Padded(np.zeros(shape, np.int32), np.zeros(shape, np.float32))
+
+
+def _by_blocks(fill: Callable[..., None], item_count: int, pool: WorkerPool) -> None:
+    blocks = spans(item_count, 1 + item_count // _BLOCKS)
+    pool.run([partial(fill, first=rows.start, stop=rows.stop) for rows in blocks])
 
 
 def _unpadded(table: Padded) -> SparseRows:
-    kept = table.weights > 0
-    return _normalised(kept.sum(axis=1), table.items[kept], table.weights[kept])
-
-
-def _strongest(rows: Ints, items: Ints, weights: Floats, row_count: int, width: int) -> SparseRows:
-    """From entries in any order: (entries,), with at most `width` in a row."""
-    mean = weights.mean() if len(weights) else 1
-    order = np.argsort(rows + 1 / (2 + weights.astype(float) / mean), kind="stable")
-    lengths = np.bincount(rows, minlength=row_count)
-    ranks = np.arange(len(order)) - np.repeat(lengths.cumsum() - lengths, lengths)
-    kept = order[ranks < width]
-    return _normalised(np.minimum(lengths, width), items[kept], weights[kept])
-
-
-def _normalised(lengths: Ints, items: Ints, weights: Floats) -> SparseRows:
     """With a mean weight of 1, which is where a signal turns from linear to logarithmic."""
-    return SparseRows.of(lengths, items, weights * (len(weights) / max(weights.sum(), 1e-30)))
+    kept = table.weights > 0
+    weights = table.weights[kept]
+    weights *= len(weights) / max(weights.sum(), 1e-30)
+    return SparseRows.of(kept.sum(axis=1), table.items[kept], weights)

@@ -23,19 +23,17 @@ def data():
     [
         ([0.1, 0.2, 0.201, 0.2, 0.3], 0, False, 4, 4),
         ([0.1, 0.2, 0.15, 0.14, 0.3], 0, False, 4, 2),
-        ([0.1, 0.2, 0.201, 0.3], 0, True, 3, 3),
+        ([0.1, 0.2, 0.3], 0, True, 2, 2),
         ([0.1, 0.11, 0.3], 0.5, False, 2, 2),
-        ([0.1, 0.3, 0.4, 0.45, 0.5], 0.5, True, 4, 4),
+        ([0.1, 0.3, 0.4, 0.45, 0.45, 0.45, 0.5], 0.5, False, 6, 6),
     ],
-    ids=["plateau", "overfit", "long plateau", "hopeless", "catching up"],
+    ids=["plateau", "overfit", "long", "hopeless", "catching up"],
 )
-def test_it_stops_when_more_epochs_buy_nothing(data, monkeypatch, ndcgs, rival, is_long, run, kept):
-    if is_long:
-        monkeypatch.setattr(ranking_fit, "_LONG_EPOCH", 0)
+def test_it_stops_when_more_epochs_buy_nothing(data, ndcgs, rival, is_long, run, kept):
     remaining = iter(ndcgs)
     with worker_pool(1) as pool:
         config, _, curve = ranking_fit._softmax(
-            data, lambda _: np.array([next(remaining)]), rival, 0, pool
+            data, lambda _: np.array([next(remaining)]), rival, is_long, 0, pool
         )
     assert curve == ndcgs[:run]
     assert config.epochs == kept

@@ -122,7 +122,7 @@ def test_a_purchase_counts_in_full_toward_tastes_though_it_was_viewed_first(pool
 def test_a_huge_catalogue_gets_narrower_rows(data, pool, monkeypatch):
     monkeypatch.setattr(tables, "_MOST_ENTRIES", 2 * ITEMS)
     for table in (tables.together(data, pool), tables.taste(data, pool)):
-        assert ITEMS <= len(table.items) <= 2 * ITEMS
+        assert np.diff(table.starts).max() == 2
 
 
 def test_events_far_apart_in_a_huge_order_are_not_paired(pool, monkeypatch):
