@@ -67,7 +67,7 @@ def fit(candidates: Candidates, start: Floats) -> Floats:
     answered = np.count_nonzero(candidates.gains.any(axis=1))
     if not answered:
         return start
-    every = 1 + np.count_nonzero(candidates.gains) // _MOST_TARGETS
+    every = 1 + int(np.count_nonzero(candidates.gains)) // _MOST_TARGETS
     blocks = [candidates.take(span) for span in spans(len(candidates.ideal), _QUERIES_AT_ONCE)]
 
     # In units of each feature's spread within a list, so that one ridge suits them all.

@@ -1,9 +1,13 @@
 """Runs the softmax's epochs."""
 
+import math
+from itertools import islice
+
 import numpy as np
 
 from fmrec.model.ranking import RankingModel
 from fmrec.solvers.threads import WorkerPool
+from fmrec.trainer.ranking.softmax.constants import STRETCHES
 from fmrec.trainer.ranking.softmax.parameters import Parameters, rank_for
 from fmrec.trainer.ranking.softmax.sampling import Sampler
 from fmrec.trainer.ranking.softmax.step import Stepper
@@ -25,9 +29,9 @@ class Softmax:
         self.stepper = Stepper(data, self.parameters, self.sampler, pool)
         self._pool = pool
 
-    def epoch(self) -> None:
-        """Train on about as many rows as there are events."""
-        for stretch in self.sampler.epoch():
+    def epoch(self, share: float = 1.0) -> None:
+        """Train on about as many rows as there are events, or on that share of them."""
+        for stretch in islice(self.sampler.epoch(), math.ceil(share * STRETCHES)):
             for batch in stretch:
                 self.stepper.step(batch)
             self.parameters.decay_and_average(self._pool)
