@@ -4,7 +4,7 @@ Each depends on nothing but its arguments, so its result is the same wherever an
 runs.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any, TypeVar
@@ -25,18 +25,21 @@ _MOST_ROWS_AT_ONCE = 3_000_000
 _MOST_ITEMS_AT_ONCE = 200_000
 
 
-def run(work: Mapping[Name, Work], options: Options, data: Dataset) -> dict[Name, Any]:
-    """Each part's result, by name. Here they share one pool, which leaves no thread idle."""
+def run(work: dict[Name, Work], options: Options, data: Dataset) -> dict[Name, Any]:
+    """Each part's result, by name. Here they share one pool, which leaves no thread idle.
+
+    A part is taken out of `work` as it starts, so that what only it needs is freed as it ends.
+    """
     if options.scheduler:
         in_order = in_processes(list(work.values()), options, "On the cluster")
         return dict(zip(work, in_order, strict=True))
     if len(data.events) > _MOST_ROWS_AT_ONCE or len(data.items.ids) > _MOST_ITEMS_AT_ONCE:
-        return {name: part() for name, part in work.items()}
+        return {name: work.pop(name)() for name in list(work)}
 
     results: dict[Name, Any] = {}
 
     def run_part(name: Name) -> None:
-        results[name] = work[name]()
+        results[name] = work.pop(name)()
 
     with worker_pool(options.threads) as pool:
         pool.delegate([partial(run_part, name) for name in work])

@@ -83,7 +83,7 @@ def train_and_publish(
 
 
 def fit(inputs: Inputs, warm: Warm | None = None, provisional: bool = False) -> Model:
-    """Find the data's habits, fit the FMs, and put the model together."""
+    """Find the data's habits, put its users and items in a model, and fit the FMs."""
     started = time.monotonic()
     event_weights = habits.event_weights(inputs.data, inputs.options.event_weights)
     data = replace(inputs.data, event_weights=event_weights)
@@ -94,33 +94,31 @@ def fit(inputs: Inputs, warm: Warm | None = None, provisional: bool = False) -> 
     if options.only == "rating" and not data.has_varied_ratings:
         raise FmrecError("--only rating needs a rating column with at least two different values")
 
-    is_quick = options.quick or provisional
-    if inputs.source.is_empty and len(data.events) < ENOUGH_EVENTS:
-        log.info("Lists are by live popularity until there are %s events", ENOUGH_EVENTS)
-        fitted = fits.Fitted(settings)
-    elif is_quick:
-        fitted = fits.quickly(data, options, settings)
-    else:
-        fitted = fits.fully(data, options, settings, warm)
-
-    shares = popularity.shares(TrainingSet.of(data), fitted.settings.trend)
+    shares = popularity.shares(TrainingSet.of(data), None)
     items = item_columns.added(assembly.catalogue(data, shares), data, inputs.first_seen)
     metadata = Metadata(
         fmrec=__version__,
-        trained_at=datetime.now(UTC).isoformat(timespec="seconds"),
-        training_seconds=round(time.monotonic() - started, 1),
         source=inputs.source,
         dataset=inputs.name,
         cursor=inputs.cursor,
         data=described,
-        settings=fitted.settings,
+        settings=settings,
         provisional=provisional,
-        warm=fitted.warm,
-        metrics=fitted.metrics,
-        curves=fitted.curves,
     )
-    model = Model(assembly.users(data), items, data.scale, fitted.rating, fitted.ranking, metadata)
-    return model if is_quick else assembly.for_serving(model)
+    model = Model(assembly.users(data), items, data.scale, None, None, metadata)
+    if inputs.source.is_empty and len(data.events) < ENOUGH_EVENTS:
+        log.info("Lists are by live popularity until there are %s events", ENOUGH_EVENTS)
+    elif options.quick or provisional:
+        model = fits.quickly(model, data, options)
+    else:
+        model = fits.fully(model, data, options, warm)
+
+    metadata = replace(
+        model.metadata,
+        trained_at=datetime.now(UTC).isoformat(timespec="seconds"),
+        training_seconds=round(time.monotonic() - started, 1),
+    )
+    return replace(model, metadata=metadata)
 
 
 def _checked(given: Mapping[str, Any]) -> Options:

@@ -13,7 +13,6 @@ from fmrec.model.bounds import Bounds
 from fmrec.model.metadata import Blend
 from fmrec.serving import eligibility, posted_history
 from fmrec.store.event_log import EventLog
-from fmrec.trainer.data import assembly
 from fmrec.trainer.ranking import shortcuts
 from tests import plain_signals
 from tests.planted import START
@@ -45,7 +44,7 @@ def with_every_signal(model):
     )
     signals = replace(signals, blend=Blend(weights, basket_weights))
     ranking = replace(model.ranking, signals=signals, queries=None, heads=None)
-    return assembly.for_serving(replace(model, ranking=ranking))
+    return replace(model, ranking=shortcuts.added(model, ranking))
 
 
 @pytest.fixture(params=["recommender", "grocer", "web_shop"])

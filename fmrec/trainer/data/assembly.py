@@ -1,7 +1,6 @@
 """The parts of a model that come straight from the data."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import msgspec
 import numpy as np
@@ -12,13 +11,10 @@ from fmrec.data.attributes import FeatureRows
 from fmrec.data.ids import Ids, Texts
 from fmrec.data.searchable import searchable, title_key
 from fmrec.model.catalogue import GENRE_SEPARATOR, Catalogue, Record, tidied
-from fmrec.model.model import Model
 from fmrec.model.users import Users
 from fmrec.reading.columns import content
 from fmrec.trainer.data import features
 from fmrec.trainer.data.dataset import Dataset
-from fmrec.trainer.ranking import shortcuts
-from fmrec.trainer.rating import visitors
 
 
 def users(dataset: Dataset) -> Users:
@@ -96,12 +92,3 @@ def _genre_names(genres: pl.Series) -> pl.Series:
         .agg(pl.col("name").min())
         .sort("key")["name"]
     )
-
-
-def for_serving(model: Model) -> Model:
-    """Add what saves time at each request, and drop what a visitor does not need."""
-    if model.rating:
-        model = replace(model, rating=visitors.left_out(model.rating, model.users))
-    if model.ranking:
-        model = replace(model, ranking=shortcuts.added(model, model.ranking))
-    return model

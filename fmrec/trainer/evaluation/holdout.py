@@ -13,6 +13,11 @@ from fmrec.reading.events import Events
 from fmrec.trainer.data import habits as habits_of
 from fmrec.trainer.data.dataset import Dataset
 
+# Data of more rows than this is sampled, but never to under this share: a thin sample overfits
+# sooner, and would choose too few epochs.
+ALL_UP_TO = 2_000_000
+_LEAST_SHARE = 1 / 5
+
 # What is held out.
 _MOST_PER_USER = 5  # of a user's last events, and no more than a third of them
 _NEWEST_SHARE = 0.03  # of all events, by time
@@ -50,9 +55,9 @@ class Holdout:
         return self.train if self.by_date else ~self.test
 
 
-def at_most(data: Dataset, rows: int, seed: int) -> Dataset:
-    """Whole users, picked at random, with about that many rows between them."""
-    share = rows / len(data.events)
+def sample(data: Dataset, seed: int) -> Dataset:
+    """Whole users, picked at random, with rows enough to validate on."""
+    share = max(ALL_UP_TO / len(data.events), _LEAST_SHARE)
     chosen = np.random.default_rng(seed).random(len(data.users.ids)) < share
     if chosen.all() or not chosen.any():
         return data

@@ -1,5 +1,6 @@
 """Fits on part of the data, to choose settings and to measure."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from functools import cache, partial
 
@@ -9,9 +10,7 @@ from fmrec.arrays import Bools, Floats, Ints
 from fmrec.data.history import Histories
 from fmrec.model.metadata import (
     Curves,
-    Metadata,
     Metrics,
-    ModelSettings,
     RankingConfig,
     RankingPoint,
     RatingPoint,
@@ -37,17 +36,15 @@ from fmrec.trainer.ranking.training_set import TrainingSet
 from fmrec.trainer.rating import rating_fit
 from fmrec.trainer.rating.start import RatingStart
 
-# Data of more rows than this is sampled, but never to under this share: a thin sample overfits
-# sooner, and would choose too few epochs.
-_ALL_UP_TO = 2_000_000
-_LEAST_SHARE = 1 / 5
+Measure = Callable[[], Metrics | None]
+
 _MCMC_SHARE = 0.2  # of the default sweeps: MCMC has nothing to choose, and is only measured
 _MOST_LEFT_OUT = 0.75  # of the test rows; a curve on fewer than the rest would stop SGD by chance
 
 
 @dataclass
 class ValidationResult:
-    """What validation chose and measured. None leaves a choice to its default.
+    """What validation chose. None leaves a choice to its default.
 
     The fit on all rows carries on from `rating`, and from the ranking FM's `vectors`.
     """
@@ -57,38 +54,35 @@ class ValidationResult:
     config: RankingConfig | None = None
     vectors: RankingModel | None = None
     trend: float | None = None
-    metrics: Metrics | None = None
     curves: Curves = field(default_factory=Curves)
 
 
-def validate(
-    data: Dataset, options: Options, settings: ModelSettings, rates: bool, ranks: bool
-) -> ValidationResult:
-    """`settings` has the data's habits. `rates` and `ranks` say which of the two FMs are wanted."""
+def validate(whole: Model, data: Dataset, options: Options) -> tuple[ValidationResult, Measure]:
+    """What was chosen, and how to measure it. `whole` has the users and items of all the data."""
+    rates = options.wants_rating_fm and data.has_varied_ratings
     carries_on = options.solver == "mcmc" and options.iterations is None and options.chains == 1
     if rates:  # A sample gets the passes that all the data would.
         passes = rating_fit.settings_for(options, len(data.events.rated())).iterations
         options = replace(options, iterations=int(_MCMC_SHARE * passes) if carries_on else passes)
-    most_rows = int(max(_ALL_UP_TO, _LEAST_SHARE * len(data.events)))
-    data = holdout.at_most(data, most_rows, options.seed)
-    split = holdout.split(data.events, settings.habits, options.seed)
+    data = holdout.sample(data, options.seed)
+    split = holdout.split(data.events, whole.metadata.settings.habits, options.seed)
     if split is None:
         log.info("Too few rows to validate on, so the defaults stand")
-        return ValidationResult()
+        return ValidationResult(), _nothing
     train = data.with_events(data.events.take(split.train))
     test = data.events.take(split.test)
     training_set = TrainingSet.of(train)
 
     users = assembly.users(data.with_events(data.events.take(split.history)))
-    items = assembly.catalogue(train, popularity.shares(training_set, None))
-    model = Model(users, items, data.scale, None, None, Metadata(settings=settings))
+    items = replace(whole.items, counts=training_set.counts)
+    model = replace(whole, users=users, items=items)
     result = ValidationResult()
     result.trend = _choose_trend(model, training_set, data.events.take(split.newest))
     items = replace(items, popularity=popularity.shares(training_set, result.trend))
     model = replace(model, items=items)
 
     work: dict[str, jobs.Work] = {}
-    if ranks:
+    if options.wants_ranking_fm:
         of_lists = cases.of_lists(model, test, split.by_date)
         of_baskets = _basket_cases(model, data, split, options.seed)
         if of_lists:
@@ -121,9 +115,15 @@ def validate(
         model = replace(model, ranking=new_items.placed(ranking, train))
         points = tuple(RankingPoint(epoch, ndcg) for epoch, ndcg in enumerate(ndcgs, start=1))
         result.curves = replace(result.curves, ranking=points)
-    if done:
-        result.metrics = measures.evaluate(Recommender(model), test)
-    return result
+    return result, partial(_measured, model, test) if model.has_fm else _nothing
+
+
+def _measured(model: Model, test: Events) -> Metrics:
+    return measures.evaluate(Recommender(model), test)
+
+
+def _nothing() -> None:
+    """What there is to measure where no FM was validated."""
 
 
 def _choose_trend(model: Model, training_set: TrainingSet, newest: Events) -> float | None:

@@ -169,7 +169,7 @@ def _candidates(
             found[:, 1:dense_count] = signals.item_signals[items]
         found[:, dense_count:] = _sparse_features(signals, evidence, items, dense, fm.w)
         present[row, : len(items)] = True
-        _, at, of_target = np.intersect1d(items, case.targets, True, return_indices=True)
+        at, of_target = _matches(items, case.targets)
         gains[row, at] = case.gains[of_target]
     # A query counts for its best target's gain, so one that led to no purchase counts little.
     ideal = np.array([ideal_dcg(case.gains) / case.gains.max() for case in cases])
@@ -190,7 +190,17 @@ def _likely_items(dense: Floats, evidence: Evidence, others: Ints, case: Case) -
     if evidence.by_own is not None:
         own = top.largest(evidence.by_own.sum(axis=1), _BY_OWN_EVENTS)
         parts.append(evidence.items[evidence.own_rows[own]])
-    return np.setdiff1d(np.concatenate(parts), case.left_out)
+    is_likely = np.zeros(len(dense), bool)
+    is_likely[np.concatenate(parts)] = True
+    is_likely[case.left_out] = False
+    return np.flatnonzero(is_likely)
+
+
+def _matches(ascending: Ints, wanted: Ints) -> tuple[Ints, Ints]:
+    """The positions in each array of the numbers that both have."""
+    positions = ascending.searchsorted(wanted)
+    found = np.flatnonzero(ascending.searchsorted(wanted, "right") > positions)
+    return positions[found], found
 
 
 def _sparse_features(
@@ -199,11 +209,11 @@ def _sparse_features(
     """(items, neighbour names + own names). dense and w: (all items,)."""
     neighbour_count = len(signals.neighbour_names)
     features = np.zeros((len(items), neighbour_count + len(signals.own_names)), np.float32)
-    _, at, rows = np.intersect1d(items, evidence.items, True, return_indices=True)
+    rows, at = _matches(evidence.items, items)
     features[at, :neighbour_count] = evidence.by_neighbours[rows]
     if evidence.by_own is not None:
         own_items = evidence.items[evidence.own_rows]
         own_features = signals.own_features(evidence, dense[own_items] - w[own_items])
-        _, at, rows = np.intersect1d(items, own_items, True, return_indices=True)
+        at, rows = _matches(items, own_items)
         features[at, neighbour_count:] = own_features[rows]
     return features

@@ -15,6 +15,7 @@ from fmrec.model.ranking import RankingModel
 from fmrec.model.scorers.ranking import RankingScorer
 from fmrec.progress import progress
 from fmrec.solvers.threads import WorkerPool
+from fmrec.trainer.evaluation import holdout
 from fmrec.trainer.ranking import blending, signal_fit
 from fmrec.trainer.ranking.cases import Case, Judge
 from fmrec.trainer.ranking.choosing import best_of
@@ -23,6 +24,7 @@ from fmrec.trainer.ranking.spectral import Spectral
 from fmrec.trainer.ranking.training_set import TrainingSet
 
 _RESUMED_SHARE = 0.25  # of the epochs, for a fit that carries on from another model
+_FEWEST_RESUMED = 0.5  # epochs
 
 # When the softmax stops.
 _MOST_EPOCHS = 12
@@ -70,14 +72,20 @@ def fit(
             advance(1)
     else:
         trainer = Softmax(data, seed, pool, start)
-        epochs = math.ceil(_RESUMED_SHARE * config.epochs) if start else config.epochs
-        with progress("Ranking FM", epochs, "epochs") as advance:
-            for _ in range(epochs):
-                trainer.epoch()
+        epochs = _epochs_to_resume(data, config) if start else config.epochs
+        with progress("Ranking FM", math.ceil(epochs), "epochs") as advance:
+            for done in range(math.ceil(epochs)):
+                trainer.epoch(share=min(epochs - done, 1))
                 advance(1)
         vectors = trainer.model()
         del trainer  # With a large catalogue, it is most of the memory.
     return signal_fit.blended(vectors, signals, blend)
+
+
+def _epochs_to_resume(data: TrainingSet, config: RankingConfig) -> float:
+    """Data that validation only sampled gets a whole epoch, since most of it is still unseen."""
+    fewest = 1 if len(data.items) > holdout.ALL_UP_TO else _FEWEST_RESUMED
+    return max(_RESUMED_SHARE * config.epochs, fewest)
 
 
 def choose(

@@ -18,7 +18,7 @@ INITIAL_STDEV = 0.03  # of the item vectors
 FASTEST_FADE = 0.58  # the first factor's gate falls by this ratio from each lag to the next
 SLOWEST_FADE = 0.99  # and the last factor's by this
 OLDEST_GATE = 0.5  # the last lag serves many events, so its gate starts this much smaller
-RESUMED_SHARE = 0.8  # a resumed model shrinks to this, or each retrain would overfit further
+RESUMED_SHARE = 0.9  # a resumed model shrinks to this, or each retrain would overfit further
 
 # The loss.
 AHEAD_WEIGHTS = np.array([1.0, 0.5, 0.25])  # of a row's first, second and third target
@@ -48,6 +48,7 @@ FEWEST_SHARDS = 2
 
 # RMSprop.
 RATE = 0.00022  # times the square root of the batch size, and less for a wider rank in proportion
+RESUMED_RATE = 0.5  # a resumed model learns this many times as fast, and so settles
 GATE_RATE_BOOST = 2.0  # the gates learn this many times as fast
 MEMORY = 0.99  # the share of a mean square that is kept at each step
 EPSILON = 1e-3  # added to the root mean square, so that tiny gradients take tiny steps

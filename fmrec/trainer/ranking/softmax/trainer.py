@@ -7,7 +7,7 @@ import numpy as np
 
 from fmrec.model.ranking import RankingModel
 from fmrec.solvers.threads import WorkerPool
-from fmrec.trainer.ranking.softmax.constants import STRETCHES
+from fmrec.trainer.ranking.softmax.constants import RESUMED_RATE, STRETCHES
 from fmrec.trainer.ranking.softmax.parameters import Parameters, rank_for
 from fmrec.trainer.ranking.softmax.sampling import Sampler
 from fmrec.trainer.ranking.softmax.step import Stepper
@@ -27,6 +27,8 @@ class Softmax:
             self.parameters.resume(start)
         self.sampler = Sampler(data, rng)
         self.stepper = Stepper(data, self.parameters, self.sampler, pool)
+        if start:
+            self.stepper.rate *= RESUMED_RATE
         self._pool = pool
 
     def epoch(self, share: float = 1.0) -> None:
