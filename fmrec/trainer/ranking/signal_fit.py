@@ -1,6 +1,6 @@
 """Builds the signals that a data set can have, and folds a blend of them into a ranking FM."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +17,8 @@ from fmrec.trainer.ranking import popularity, tables
 from fmrec.trainer.ranking.training_set import TrainingSet
 
 EVENTS = "events"  # the item signal that is the softmax's prior
+_TRENDS = {f"trend_{half_life}": half_life for half_life in popularity.HALF_LIVES if half_life}
+_ITEM_SIGNALS = (EVENTS, "liked", *_TRENDS, "users")  # "newcomers" comes with "users"
 _PRIOR_EVENTS = 0.5  # added to a count before its logarithm is taken
 _NEWCOMERS_HALF_LIFE = 0.05  # as a share of all events
 _TIED_SHARE = 0.1  # Where more of the events share their moment, that says something of them.
@@ -37,11 +39,15 @@ def build(data: TrainingSet, habits: Habits, pool: WorkerPool) -> Signals:
         if np.mean(data.tied > 0) > _TIED_SHARE:
             by_table["together"] = tables.together(data, pool)
             names.append("together.last")
-    return of_tables(data, habits, by_table, names)
+    return of_tables(data, habits, by_table, names, of_items(data))
 
 
 def of_tables(
-    data: TrainingSet, habits: Habits, by_table: Mapping[str, SparseRows], names: Sequence[str]
+    data: TrainingSet,
+    habits: Habits,
+    by_table: Mapping[str, SparseRows],
+    names: Sequence[str],
+    item_signals: Mapping[str, Floats],
 ) -> Signals:
     """These neighbour signals, with those of the context and of an item alone."""
     parts = list(by_table.values())
@@ -53,7 +59,6 @@ def of_tables(
     if context_values:
         names = [*names, CONTEXT]
 
-    item_signals = _item_signals(data)
     return Signals(
         habits=habits,
         neighbour_names=tuple(names),
@@ -66,15 +71,15 @@ def of_tables(
     )
 
 
-def _item_signals(data: TrainingSet) -> dict[str, Floats]:
+def of_items(data: TrainingSet, wanted: Container[str] = _ITEM_SIGNALS) -> dict[str, Floats]:
     """Logarithms of counts: (items,). Their differences are rates, such as repeats a user."""
     found = {EVENTS: np.log(data.counts + _PRIOR_EVENTS)}
-    if (data.strengths != 1).any():
+    if "liked" in wanted and (data.strengths != 1).any():
         found["liked"] = np.log(popularity.shares(data, None))
-    if len(data.times):
-        for half_life in filter(None, popularity.HALF_LIVES):
-            found[f"trend_{half_life}"] = np.log(popularity.shares(data, half_life))
-    if len(data.first_events) < len(data.items):
+    for name, half_life in _TRENDS.items():
+        if name in wanted and len(data.times):
+            found[name] = np.log(popularity.shares(data, half_life))
+    if "users" in wanted and len(data.first_events) < len(data.items):
         is_first = np.zeros(len(data.items), bool)
         is_first[data.first_events] = True
         found["users"] = np.log(popularity.shares(data, None, is_first))
