@@ -118,8 +118,8 @@ class Feedback:
         return strengths
 
     def tastes(self, history: History) -> Ints:
-        """DISLIKED for an event that counts against, LIKED if in full, else NEUTRAL: (events,)."""
-        return _STRENGTH_BOUNDS.searchsorted(self.strengths(history), "right")
+        """(events,), see `tastes_of`."""
+        return tastes_of(self.strengths(history))
 
     def carted(self, history: History) -> Bools:
         """Whether each event put its item in a basket: (events,)."""
@@ -160,6 +160,11 @@ class Feedback:
     def _cart_by_number(self) -> Bools:
         others = [is_cart for _, is_cart in self._other_meanings]
         return np.array([*map(_is_cart, self.kinds), *others])
+
+
+def tastes_of(strengths: Floats) -> Ints:
+    """DISLIKED for an event that counts against, LIKED if in full, else NEUTRAL: (events,)."""
+    return _STRENGTH_BOUNDS.searchsorted(strengths, "right")
 
 
 def _by_rating(ratings: Floats, scale: Scale | None) -> Ints:

@@ -53,6 +53,9 @@ def _from_pandas(frame: Any) -> pl.DataFrame:
 def _from_pandas_column(name: str, column: Any) -> pl.Series:
     if column.dtype.kind == _DATETIME_KIND:
         return pl.Series(name, column.to_numpy("datetime64[us]"))
+    if column.dtype.type is str and getattr(column.dtype, "storage", None) == "pyarrow":
+        # It is in Polars's own format already, so no cell need become a Python object.
+        return pl.Series(name, column.array.__arrow_array__()).cast(pl.String)
     values = column.to_numpy()
     if values.dtype.kind in _NUMBER_KINDS and not column.hasnans:
         return pl.Series(name, values)

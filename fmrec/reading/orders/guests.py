@@ -62,9 +62,10 @@ def _orders(table: Table, columns: Roles, name: str, users: Labelled) -> Labelle
     orders = Labelled(ids, numbers.fill_null(UNKNOWN).to_numpy())
 
     # An id that several customers have is a filler, or counts each one's orders: it names none.
-    lines = pl.DataFrame({"order": orders.numbers, "user": users.numbers})
-    pairs = lines.filter(pl.col("user") != UNKNOWN).unique()
-    shared = pairs["order"].filter(pairs["order"].is_duplicated()).unique().to_list()
+    known = users.numbers != UNKNOWN
+    one_user = np.full(len(ids) + 1, UNKNOWN, np.int32)  # UNKNOWN has the spare last entry
+    one_user[orders.numbers[known]] = users.numbers[known]
+    shared = orders.numbers[known & (users.numbers != one_user[orders.numbers])]
     orders = _without(orders, np.isin(orders.numbers, shared) | orders.matches(_NOBODY))
     return None if (orders.numbers == UNKNOWN).all() else orders
 

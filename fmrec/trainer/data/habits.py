@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 
 import numpy as np
+import polars as pl
 
 from fmrec.arrays import Bools, Ints
 from fmrec.data import replay
@@ -110,8 +111,8 @@ def of(data: Dataset) -> Habits:
 
 
 def _pair_count(owners: Ints, items: Ints) -> int:
-    """How many distinct pairs there are. np.unique hashes, which is many times slower."""
-    return int(np.count_nonzero(np.diff(np.sort(replay.pair_keys(owners, items))))) + 1
+    """How many distinct pairs there are. Polars counts them quicker than NumPy does."""
+    return pl.Series(replay.pair_keys(owners, items)).n_unique()
 
 
 def _are_far_apart(events: Events) -> bool:
@@ -131,8 +132,11 @@ def order_numbers(histories: Histories) -> Ints:
         return moments
     # With the user, since some shops number each customer's orders from 1.
     recorded = histories.orders >= 0
-    _, orders = np.unique(replay.pair_keys(users, histories.orders)[recorded], return_inverse=True)
-    moments[recorded] = len(users) + orders
+    keys = replay.pair_keys(users, histories.orders)[recorded]
+    # An order's lines are mostly adjacent, so only the first of each stretch is sorted.
+    is_first = np.diff(keys, prepend=-1) != 0
+    _, orders = np.unique(keys[is_first], return_inverse=True)
+    moments[recorded] = len(users) + orders[is_first.cumsum() - 1]
     return moments
 
 

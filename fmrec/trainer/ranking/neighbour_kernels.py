@@ -51,12 +51,16 @@ def count_pairs(
             run = events.runs[a]
             begin = max(events.run_starts[run], a - reach)
             end = min(events.run_starts[run + 1], a + reach + 1)
-            for b in range(begin, end):
-                j = events.items[b]
-                amount = events.strengths[a] * events.strengths[b] * by_offset[reach + b - a]
-                if sums[j] == 0 and amount > 0:
-                    touched[count] = j
-                    count += 1
+            items = events.items[begin:end]
+            strengths = events.strengths[begin:end]
+            nearness = by_offset[reach + begin - a :]
+            strength = events.strengths[a]
+            for b in range(len(items)):
+                j = np.uint32(items[b])  # An unsigned index needs no test of its sign.
+                amount = strength * strengths[b] * nearness[b]
+                # Kept only if it is new. A branch would often be mispredicted.
+                touched[np.uint32(count)] = j
+                count += (sums[j] == 0) & (amount > 0)
                 sums[j] += amount
         for n in range(count):
             j = touched[n]

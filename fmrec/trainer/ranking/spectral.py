@@ -117,12 +117,12 @@ class Spectral:
 def _interactions(data: TrainingSet) -> Sparse:
     """(users, items): the summed weights of a user's events with an item."""
     weights = np.maximum(HISTORY_WEIGHTS[data.tastes], _SMALLEST_ENTRY)
-    # A copy, because summing the duplicates reorders it.
-    A = features.csr(weights, data.items.copy(), data.starts, width=len(data.counts))
+    # By columns, duplicates are adjacent with no sort.
+    A = features.csr(weights, data.items, data.starts, width=len(data.counts)).tocsc()
     A.sum_duplicates()
     # Repeats count, but less and less.
     A.data = np.minimum(A.data, 1 + np.log(A.data).clip(0) / 2)
-    return A
+    return A.tocsr()
 
 
 def _leading_directions(
@@ -162,12 +162,14 @@ def _product(matrix: Sparse, dense: Floats, pool: WorkerPool) -> Floats:
 
 def _user_feature_vectors(data: TrainingSet, E: Floats) -> Floats:
     """(user features, rank): a user's mean event, regressed on attributes. E: (items, rank)."""
+    X = data.user_features
+    if not X.shape[1]:
+        return np.zeros((0, E.shape[1]), np.float32)
     lengths = np.diff(data.starts)
     active = lengths > 0
     histories = features.csr(HISTORY_WEIGHTS[data.tastes], data.items, data.starts, width=len(E))
     mean_events = (histories @ E)[active] / lengths[active, None].astype(np.float32)
 
-    X = data.user_features
     regression = _ATTRIBUTES_WORTH * cold_start.regress(X[active], mean_events)
     vectors = regression[:-1]
     intercept = regression[-1]

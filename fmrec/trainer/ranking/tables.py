@@ -32,6 +32,7 @@ _TASTE_WIDTH = 96
 
 # Nearby: items that a user has within a few events of each other.
 _NEARBY_REACH = 12
+_ORDERED_REACH = 6  # Where events have an order, the nearest say the most.
 _NEARBY_WIDTH = 48
 
 # Next and previous: items that come one, two or three events later, or earlier.
@@ -87,8 +88,9 @@ def _slopes(data: TrainingSet, pool: WorkerPool) -> Sparse:
 def nearby(data: TrainingSet, pool: WorkerPool) -> SparseRows:
     """A rough `taste` table, in a small part of the time."""
     events = _runs(data, np.arange(len(data.items)), data.users, _TASTE_DAMPING)
-    offsets = np.arange(-_NEARBY_REACH, _NEARBY_REACH + 1)
-    by_offset = np.abs(offsets).clip(1) ** -0.5 if data.is_ordered else np.ones(len(offsets))
+    by_offset = np.ones(2 * _NEARBY_REACH + 1)
+    if data.is_ordered:
+        by_offset = np.abs(np.arange(-_ORDERED_REACH, _ORDERED_REACH + 1)).clip(1) ** -0.5
     return _unpadded(_counted(events, by_offset, _NEARBY_WIDTH, pool))
 
 
@@ -135,15 +137,16 @@ def _runs(data: TrainingSet, rows: Ints, labels: Ints, damping: float) -> Runs:
     runs = np.cumsum(is_start, dtype=np.int32) - 1
     run_starts = np.append(np.flatnonzero(is_start), len(rows))
     # Both events of a pair bring half of their run's damping.
-    run_weights = np.diff(run_starts) ** (-damping / 2)
-    counts = np.bincount(items, minlength=len(data.counts))
+    run_weights = (np.diff(run_starts) ** (-damping / 2)).astype(np.float32)
+    # A transposition is a counting sort, and many times quicker than argsort.
+    by_item = features.ones(items[:, None], width=len(data.counts)).tocsc()
     return Runs(
         items=items,
         runs=runs,
-        strengths=(np.maximum(data.strengths[rows], 0) * run_weights[runs]).astype(np.float32),
+        strengths=np.maximum(data.strengths[rows], 0) * run_weights[runs],
         run_starts=run_starts,
-        by_item=np.argsort(items, kind="stable"),
-        item_starts=np.append(0, counts.cumsum()),
+        by_item=by_item.indices,
+        item_starts=by_item.indptr,
     )
 
 

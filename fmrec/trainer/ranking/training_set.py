@@ -8,9 +8,10 @@ import numpy as np
 
 from fmrec.arrays import Floats, Ints, Sparse
 from fmrec.data import replay
+from fmrec.data.feedback import tastes_of
 from fmrec.data.history import History
 from fmrec.model.orders import continues_an_order
-from fmrec.reading.events import Labelled
+from fmrec.reading.events import Events, Labelled
 from fmrec.trainer.data import features, habits
 from fmrec.trainer.data.dataset import Dataset
 
@@ -24,22 +25,17 @@ class TrainingSet:
     A training row's query is a history cut short before one of its events.
 
     starts: (users + 1,). users, items, tastes: (events,). times: (events,), or empty.
-    tied: (events,), how many of the user's earlier events have the same time, or are of its order.
-    strengths: (events,), what each counts for. orders: (events,), see `habits.order_numbers`.
-    context: each context's values.
-    counts: (items,), each one's events.
+    strengths: (events,), what each counts for. counts: (items,), each one's events.
     user_features: (users, features). item_features: (items, features).
     """
 
+    events: Events
     starts: Ints
     users: Ints
     items: Ints
     tastes: Ints
     times: Ints
-    tied: Ints
     strengths: Floats
-    orders: Ints
-    context: Mapping[str, Labelled]
     counts: Ints
     user_features: Sparse
     item_features: Sparse
@@ -47,28 +43,41 @@ class TrainingSet:
     @classmethod
     def of(cls, dataset: Dataset) -> "TrainingSet":
         histories = dataset.events.histories()
-        users = _for_kernels(dataset.events.users.numbers, np.int32)
         has_times = dataset.events.times is not None
         times = _for_kernels(histories.times, np.int64) if has_times else np.zeros(0, np.int64)
+        strengths = dataset.feedback.strengths(histories.events)
         return cls(
+            events=dataset.events,
             starts=histories.starts,
-            users=users,
+            users=_for_kernels(dataset.events.users.numbers, np.int32),
             items=_for_kernels(histories.items, np.int32),
-            tastes=dataset.feedback.tastes(histories.events).astype(np.int8),
+            tastes=tastes_of(strengths).astype(np.int8),
             times=times,
-            tied=_tied(users, times, histories.events),
-            strengths=dataset.feedback.strengths(histories.events),
-            orders=habits.order_numbers(histories),
-            context=dataset.events.context,
+            strengths=strengths,
             counts=np.bincount(histories.items, minlength=len(dataset.items.ids)),
             user_features=features.attributes(dataset.users),
             item_features=features.attributes(dataset.items),
         )
 
     @property
+    def context(self) -> Mapping[str, Labelled]:
+        """Each context's values."""
+        return self.events.context
+
+    @cached_property
+    def tied(self) -> Ints:
+        """(events,): how many of the user's earlier events have its time, or are of its order."""
+        return _tied(self.users, self.times, self.events.histories().events)
+
+    @property
     def is_ordered(self) -> bool:
         moments = np.count_nonzero(self.tied == 0)
         return bool(moments > _ORDERED_MOMENTS * np.count_nonzero(np.diff(self.starts)))
+
+    @cached_property
+    def orders(self) -> Ints:
+        """(events,), see `habits.order_numbers`."""
+        return habits.order_numbers(self.events.histories())
 
     @cached_property
     def first_events(self) -> Ints:
