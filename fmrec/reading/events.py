@@ -192,7 +192,7 @@ class Events:
         pairs = self.users.numbers.astype(width)
         pairs *= len(self.items.ids)
         pairs += self.items.numbers.astype(width)
-        ascending = np.sort(pairs)
+        ascending = pl.Series(pairs).sort().to_numpy()  # on all threads
         repeated = ascending[1:][ascending[1:] == ascending[:-1]]
         if not len(repeated):
             return np.zeros(0, int)

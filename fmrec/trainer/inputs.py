@@ -39,7 +39,8 @@ class Inputs:
     """Everything that one model is trained from.
 
     `source_data` is the source less what was deleted. `data` also has what was added to the log of
-    data set `name`, up to `cursor`. `fingerprint` is the source's, as it was read.
+    data set `name`, up to `cursor`. `fingerprint` is the source's, as it was read, and
+    `kept_fingerprint` is `source_data`'s.
     first_seen: (items,), when each of `data`'s first appeared.
     """
 
@@ -50,6 +51,7 @@ class Inputs:
     name: str
     cursor: int
     fingerprint: str
+    kept_fingerprint: str
     first_seen: Ints
 
     @classmethod
@@ -75,18 +77,27 @@ class Inputs:
             changes = event_log.item_changes(name)
             change_set.items, origin = item_changes.settled(changes, change_set.cursor, data, last)
         origin = replace(origin, first_seen=arrivals.to_remember(data, last))
-        source_data = replace(stored.without_deleted(data, change_set), origin=origin)
+        kept = stored.without_deleted(data, change_set)  # Mostly `data`, which is hashed already.
+        source_data = replace(kept, origin=origin)
         all_data = stored.with_added(source_data, change_set)
         first_seen = arrivals.first_seen(all_data, source_data, changes)
-        cursor = change_set.cursor
-        return cls(source_data, all_data, options, source, name, cursor, fingerprint, first_seen)
+        return cls(
+            source_data=source_data,
+            data=all_data,
+            options=options,
+            source=source,
+            name=name,
+            cursor=change_set.cursor,
+            fingerprint=fingerprint,
+            kept_fingerprint=kept.fingerprint,
+            first_seen=first_seen,
+        )
 
     def summarise(self) -> DataSummary:
         """With the fingerprints by which a retrain tells that nothing has changed."""
         described = summary.of(self.data)
-        kept = self.source_data.fingerprint
-        if kept != self.fingerprint:
-            described = replace(described, snapshot_fingerprint=kept)
+        if self.kept_fingerprint != self.fingerprint:
+            described = replace(described, snapshot_fingerprint=self.kept_fingerprint)
         return replace(described, fingerprint=self.fingerprint)
 
 

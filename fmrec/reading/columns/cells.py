@@ -98,7 +98,8 @@ def encode_ids(table: Table, name: str, labels: bool = False) -> tuple[pl.Series
     if column.dtype == pl.String:
         row_cells = _on_all_threads(column, pl.first().cast(pl.Enum(cells)).to_physical())
         return ids, cell_numbers.gather(row_cells)
-    return ids, column.replace_strict(cells, cell_numbers, default=None, return_dtype=pl.Int32)
+    numbered = pl.first().replace_strict(cells, cell_numbers, default=None, return_dtype=pl.Int32)
+    return ids, _on_all_threads(column, numbered)
 
 
 def numbers(column: pl.Series) -> pl.Series:
@@ -168,6 +169,8 @@ def _in_one_spelling(ids: pl.Series) -> pl.Series:
     if ids.str.contains(_WHOLE_NUMBER).all():
         ids = ids.str.replace(f"{_ZERO_DECIMALS}$", "").str.replace_all(r"\D", "")
     # Spellings that look the same are one id where both occur. Any other id stays exactly as it is.
+    if ids.str.len_bytes().sum() == ids.str.len_chars().sum():  # ASCII has one spelling.
+        return ids
     usual = composed(ids)
     usual_occurs = usual.is_in(ids.implode()).fill_null(False)
     return usual.zip_with(usual_occurs, ids)

@@ -1,6 +1,7 @@
 """The parts of a model that come straight from the data."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 
 import msgspec
 import numpy as np
@@ -15,6 +16,10 @@ from fmrec.model.users import Users
 from fmrec.reading.columns import content
 from fmrec.trainer.data import features
 from fmrec.trainer.data.dataset import Dataset
+
+# A title is often the one before it: a product's variants share theirs, and all may be blank.
+_searchable = lru_cache(maxsize=1)(searchable)
+_title_key = lru_cache(maxsize=1)(title_key)
 
 
 def users(dataset: Dataset) -> Users:
@@ -51,7 +56,7 @@ def catalogue(dataset: Dataset, popularity: Floats) -> Catalogue:
     return Catalogue(
         ids=ids,
         titles=Texts.of(titles),
-        words=Texts.of(map(searchable, titles)),
+        words=Texts.of(map(_searchable, titles)),
         genres=Texts.of(genres),
         details=Texts.of(details),
         genre_names=Ids.of(_genre_names(genres)),
@@ -60,7 +65,7 @@ def catalogue(dataset: Dataset, popularity: Floats) -> Catalogue:
         popularity=popularity,
         detail_names=tuple(others.columns),
         hidden=np.sort(ids.numbers(items.hidden_ids().to_list())),
-        title_keys=np.fromiter(map(title_key, titles), np.uint32),
+        title_keys=np.fromiter(map(_title_key, titles), np.uint32),
     )
 
 
