@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from functools import cache, partial
 from itertools import pairwise
+from typing import Any
 
 import joblib
 import numpy as np
@@ -40,6 +41,16 @@ class WorkerPool:
         # Nothing is left for a helper that has not begun. Only those can be cancelled.
         begun = [request for request in requests if not request.cancel()]
         self._await(begun)
+
+    def gather(self, *tasks: Task) -> list[Any]:
+        """`run` them, and give their results in order."""
+        results: list[Any] = [None] * len(tasks)
+
+        def keep(number: int) -> None:
+            results[number] = tasks[number]()
+
+        self.run([partial(keep, number) for number in range(len(tasks))])
+        return results
 
     def delegate(self, jobs: Sequence[Task]) -> None:
         """Do long jobs on helpers alone. One that finishes helps with what the others `run`."""

@@ -99,3 +99,9 @@ def test_helpers_share_the_callers_pool_and_error_state():
     with worker_pool(2) as pool, np.errstate(over="ignore"):
         pool.delegate([look])
     assert found == [(pool, "ignore")]
+
+
+def test_gathered_results_are_in_the_order_of_their_tasks():
+    second_is_done = threading.Event()
+    with worker_pool(2) as pool:
+        assert pool.gather(lambda: second_is_done.wait(10), second_is_done.set) == [True, None]

@@ -43,10 +43,12 @@ def fit(
     """The model, and the record of how it was made."""
     blend = Blend(_weights(data, habits))
     config = RankingConfig("squared", blend=blend)
-    vectors = Spectral(data, seed, pool, ROUGH).model(config.ridge, config.damping)
-    by_table = {"taste": tables.nearby(data, pool)}
-    item_signals = signal_fit.of_items(data, wanted=blend.weights)
-    signals = signal_fit.of_tables(data, habits, by_table, _NEIGHBOUR_NAMES, item_signals)
+    table, vectors, item_signals = pool.gather(
+        lambda: tables.nearby(data, pool),
+        lambda: Spectral(data, seed, pool, ROUGH).model(config.ridge, config.damping),
+        lambda: signal_fit.of_items(data, wanted=blend.weights),
+    )
+    signals = signal_fit.of_tables(data, habits, {"taste": table}, _NEIGHBOUR_NAMES, item_signals)
     return signal_fit.blended(vectors, signals, blend), config
 
 

@@ -34,6 +34,7 @@ _TASTE_WIDTH = 96
 _NEARBY_REACH = 12
 _ORDERED_REACH = 6  # Where events have an order, the nearest say the most.
 _NEARBY_WIDTH = 48
+_NEARBY_EVENTS = 64  # of a user's latest: older ones cost time, and do not improve the lists
 
 # Next and previous: items that come one, two or three events later, or earlier.
 _BY_STEP = (1, 1 / 2, 1 / 3)
@@ -87,7 +88,9 @@ def _slopes(data: TrainingSet, pool: WorkerPool) -> Sparse:
 
 def nearby(data: TrainingSet, pool: WorkerPool) -> SparseRows:
     """A rough `taste` table, in a small part of the time."""
-    events = _runs(data, np.arange(len(data.items)), data.users, _TASTE_DAMPING)
+    later_events = data.starts[1:][data.users] - np.arange(1, len(data.items) + 1)
+    latest = np.flatnonzero(later_events < _NEARBY_EVENTS)
+    events = _runs(data, latest, data.users[latest], _TASTE_DAMPING)
     by_offset = np.ones(2 * _NEARBY_REACH + 1)
     if data.is_ordered:
         by_offset = np.abs(np.arange(-_ORDERED_REACH, _ORDERED_REACH + 1)).clip(1) ** -0.5

@@ -164,3 +164,12 @@ def test_a_context_lifts_what_is_chosen_more_often_in_it(data):
         assert items.tolist() == list(range(ITEMS))
         assert weights == pytest.approx(expected, abs=1e-4)
     assert table.row(0)[1][:5].min() > 0 > table.row(1)[1][:5].max()
+
+
+def test_nearby_counts_only_each_users_latest_events(data, pool, monkeypatch):
+    monkeypatch.setattr(tables, "_NEARBY_EVENTS", 5)
+    latest = [run[-5:] for run in runs_of(data.users)]
+    expected = counted(
+        data, latest, lambda size, a, b: size**-tables._TASTE_DAMPING * abs(b - a) ** -0.5
+    )
+    assert dense(tables.nearby(data, pool)) == pytest.approx(with_mean_one(expected), rel=1e-4)
