@@ -89,10 +89,8 @@ def validate(whole: Model, data: Dataset, options: Options) -> tuple[ValidationR
             work["ranking"] = partial(
                 _choose_ranking, model, training_set, of_lists, of_baskets, options
             )
-    trained = train.events.histories()
-    has_later_rows = np.diff(users.histories.starts) > np.diff(trained.starts)
     if rates and train.has_varied_ratings:
-        curve_rows = _for_the_curve(test, has_later_rows)
+        curve_rows = _for_the_curve(test, _has_later_rows(model, train))
         work["rating"] = partial(
             rating_fit.fit, train, options, curve_rows, "Validating the rating FM"
         )
@@ -100,9 +98,7 @@ def validate(whole: Model, data: Dataset, options: Options) -> tuple[ValidationR
 
     if "rating" in done:
         fitted = done["rating"]
-        tested = np.unique(test.users.numbers)
-        rating = _folded_in(model, fitted.model, trained, tested[has_later_rows[tested]])
-        model = replace(model, rating=rating)
+        model = replace(model, rating=fitted.model)
         if carries_on:
             result.rating = RatingStart.of(
                 fitted.model, users=np.arange(len(users.ids)), items=np.arange(len(items.ids))
@@ -112,13 +108,21 @@ def validate(whole: Model, data: Dataset, options: Options) -> tuple[ValidationR
         result.curves = Curves(tuple(RatingPoint(**asdict(point)) for point in fitted.curve))
     if "ranking" in done:
         result.config, result.vectors, ranking, ndcgs = done["ranking"]
-        model = replace(model, ranking=new_items.placed(ranking, train))
+        model = replace(model, ranking=ranking)
         points = tuple(RankingPoint(epoch, ndcg) for epoch, ndcg in enumerate(ndcgs, start=1))
         result.curves = replace(result.curves, ranking=points)
-    return result, partial(_measured, model, test) if model.has_fm else _nothing
+    return result, partial(_measured, model, train, test) if model.has_fm else _nothing
 
 
-def _measured(model: Model, test: Events) -> Metrics:
+def _measured(model: Model, train: Dataset, test: Events) -> Metrics:
+    """As the FMs would be served."""
+    if model.rating:
+        tested = np.unique(test.users.numbers)
+        changed = tested[_has_later_rows(model, train)[tested]]
+        rating = _folded_in(model, model.rating, train.events.histories(), changed)
+        model = replace(model, rating=rating)
+    if model.ranking:
+        model = replace(model, ranking=new_items.placed(model.ranking, train))
     return measures.evaluate(Recommender(model), test)
 
 
@@ -136,6 +140,11 @@ def _choose_trend(model: Model, training_set: TrainingSet, newest: Events) -> fl
         return list_test.ndcg(lambda _: shares.copy())
 
     return best_of(None, popularity.HALF_LIVES, judged)
+
+
+def _has_later_rows(model: Model, train: Dataset) -> Bools:
+    """(users,): whether each one's history has rows that were not trained on."""
+    return np.diff(model.users.histories.starts) > np.diff(train.events.starts())
 
 
 def _for_the_curve(test: Events, has_later_rows: Bools) -> Events:

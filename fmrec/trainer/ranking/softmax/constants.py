@@ -40,10 +40,13 @@ FEWEST_RUNS = 600_000  # runs grow only while an epoch still has this many
 LONGEST_RUN = 16  # rows
 
 # Batches.
-STEPS_PER_EPOCH = 400  # sets the batch size, within the next two
+STEPS_PER_EPOCH = 400  # sets the batch size, within the smallest and the largest
+# A step pays for each item that it touches, so a large catalogue gets a row for every few items,
+ITEMS_PER_ROW = 10
+FEWEST_STEPS = 150  # while an epoch still has this many steps
 SMALLEST_BATCH = 256
-LARGEST_BATCH = 4096
-SHARD_ROWS = 1024  # a large batch is cut into shards of about this, for threads to take
+LARGEST_BATCH = 8192
+SHARD_ROWS = 2048  # a large batch is cut into shards of about this, for threads to take
 FEWEST_SHARDS = 2
 
 # RMSprop.

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from fmrec.arrays import Floats, Ints
-from fmrec.solvers.threads import spans
 from fmrec.trainer.ranking.softmax import constants, kernels
 from fmrec.trainer.ranking.softmax.kernels import Events, Rows
 from fmrec.trainer.ranking.training_set import TrainingSet
@@ -38,10 +37,10 @@ class Sampler:
         self.events = Events(items=data.items.copy(), tastes=data.tastes.copy(), times=data.times)
         self.row_chances = _row_chances(data.starts)
 
-        batch_size = event_count // constants.STEPS_PER_EPOCH
-        self.batch_size = min(max(batch_size, constants.SMALLEST_BATCH), constants.LARGEST_BATCH)
-        self.block_count = round(self.batch_size / constants.BLOCK_ROWS)
+        self.batch_size = _batch_size(event_count, len(data.counts))
         self.shard_count = max(constants.FEWEST_SHARDS, self.batch_size // constants.SHARD_ROWS)
+        blocks_in_a_shard = round(self.batch_size / self.shard_count / constants.BLOCK_ROWS)
+        self.block_count = self.shard_count * blocks_in_a_shard
 
         self.negative_count = min(constants.NEGATIVES, len(data.counts))
         sizes = (data.counts + 1.0) ** constants.NEGATIVE_POWER
@@ -54,7 +53,7 @@ class Sampler:
         """The epoch's stretches, each as its batches."""
         uniform = self._rng.random(len(self.events.items), np.float32)
         kernels.shuffle_ties(events=self.events, tied=self._data.tied, uniform=uniform)
-        blocks = self._positions()
+        by_batch = self._positions()
 
         # Systematic sampling: the items lie along a line in random order, each as long as its
         # chance. Points one apart, from a random start, then hit each with exactly that chance.
@@ -62,13 +61,12 @@ class Sampler:
         boundaries = self.negative_chances[order].cumsum()[:-1]
 
         def batches(stretch: Ints) -> Iterator[Batch]:
-            for span in spans(len(stretch), self.block_count):
-                positions = stretch[span]
+            for positions in stretch:
                 points = self._rng.random((len(positions), 1)) + np.arange(self.negative_count)
                 negatives = order[boundaries.searchsorted(points)]
                 yield Batch(self.rows(np.sort(positions, axis=None)), negatives)
 
-        for stretch in np.array_split(blocks, constants.STRETCHES):
+        for stretch in np.array_split(by_batch, constants.STRETCHES):
             yield batches(stretch)
 
     def rows(self, positions: Ints) -> Rows:
@@ -92,7 +90,7 @@ class Sampler:
         )
 
     def _positions(self) -> Ints:
-        """(blocks, rows): an epoch's positions among the events, in shuffled runs of neighbours."""
+        """(batches, blocks, rows): an epoch's positions, in shuffled runs of neighbours."""
         event_count = len(self.row_chances)
         # Rounded at random, so that a position's mean number of repeats is its chance.
         repeats = (self.row_chances + self._rng.random(event_count, np.float32)).astype(np.int8)
@@ -103,8 +101,10 @@ class Sampler:
         row_count = max(len(positions), constants.STRETCHES * constants.SHORTEST_STRETCH)
         run_length = min(max(event_count // constants.FEWEST_RUNS, 1), constants.LONGEST_RUN)
         runs = self._rng.permutation(np.resize(positions, (row_count // run_length, run_length)))
-        block_count = max(math.ceil(row_count / constants.BLOCK_ROWS), constants.STRETCHES)
-        return np.resize(runs, (block_count, round(row_count / block_count)))
+        most_in_a_batch = self.block_count * constants.BLOCK_ROWS
+        batch_count = max(math.ceil(row_count / most_in_a_batch), constants.STRETCHES)
+        block_rows = round(row_count / batch_count / self.block_count)
+        return np.resize(runs, (batch_count, self.block_count, block_rows))
 
 
 def inclusion_chances(sizes: Floats, sample: int) -> Floats:
@@ -118,6 +118,13 @@ def inclusion_chances(sizes: Floats, sample: int) -> Floats:
     certain = np.argmax(scales * largest <= 1 + 1e-9)
     chances: Floats = np.minimum(1, scales[certain] * sizes)
     return chances
+
+
+def _batch_size(event_count: int, item_count: int) -> int:
+    for_the_items = item_count // constants.ITEMS_PER_ROW
+    rows = max(event_count // constants.STEPS_PER_EPOCH, for_the_items)
+    rows = min(rows, event_count // constants.FEWEST_STEPS)
+    return min(max(rows, constants.SMALLEST_BATCH), constants.LARGEST_BATCH)
 
 
 def _row_chances(starts: Ints) -> Floats:
