@@ -121,7 +121,7 @@ def _trained(folder: Path, files: tuple[Path, Path], flags: str) -> Row:
 
 
 def overfitted() -> Iterator[Row]:
-    """With no validation, six epochs overfit rare items.
+    """With no validation, four epochs overfit rare items.
 
     That gives them long vectors, which the bounds prune least.
     """
