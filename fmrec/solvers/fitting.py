@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -53,7 +53,7 @@ def fit(
 ) -> Fit:
     """Fit y: (rows,), which is 0 or 1 for classification, from random factors or from `start`.
 
-    `error` measures the model on held-out rows at `every` iterations. With `settings.patience`,
+    `error` measures the model, less its draws, at `every` iterations. With `settings.patience`,
     the fit stops after that many measurements without a better one, and returns the best.
     The last `guide` rows only tune SGDA's penalties. `label` names the progress bar.
     `raw` columns and outcomes may be on any scale, and the design in float64. `start`, and every
@@ -83,17 +83,20 @@ def fit(
             if error is None or not due:
                 continue
             paused = time.perf_counter()
-            predictor = units.to_user(solver.result())
-            curve.append(Point(iteration, paused - started, error(predictor)))
+            measured = error(units.to_user(replace(solver.result(), draws=())))
+            curve.append(Point(iteration, paused - started, measured))
             started += time.perf_counter() - paused
 
             if settings.patience is not None:
                 since_best = _points_since_best(curve)
                 if since_best == 0:
-                    best = Fit(predictor, iteration, curve)
+                    best = (solver.result(), iteration)
                 if since_best >= settings.patience:
                     break
-        return best or Fit(units.to_user(solver.result()), iteration, curve)
+
+        predictor, iteration = best or (solver.result(), iteration)
+        del solver  # With many columns, it is as large as the copy that follows.
+        return Fit(units.to_user(predictor), iteration, curve)
 
 
 def _solver(

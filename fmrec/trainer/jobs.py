@@ -21,7 +21,7 @@ Work = Callable[[], Any]
 Name = TypeVar("Name")
 
 # On data larger than either, the parts take turns, to save memory.
-_MOST_ROWS_AT_ONCE = 3_000_000
+_MOST_ROWS_AT_ONCE = 8_000_000
 _MOST_ITEMS_AT_ONCE = 200_000
 
 

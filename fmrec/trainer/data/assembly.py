@@ -61,7 +61,7 @@ def catalogue(dataset: Dataset, popularity: Floats) -> Catalogue:
         details=Texts.of(details),
         genre_names=Ids.of(_genre_names(genres)),
         attributes=items.attributes,
-        counts=np.bincount(dataset.events.items.numbers, minlength=len(items.ids)),
+        counts=dataset.item_counts,
         popularity=popularity,
         detail_names=tuple(others.columns),
         hidden=np.sort(ids.numbers(items.hidden_ids().to_list())),

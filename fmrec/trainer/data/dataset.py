@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fmrec.arrays import Ints
 from fmrec.data.feedback import Feedback, Scale
 from fmrec.model.metadata import Account
 from fmrec.reading import addresses, entities
@@ -62,6 +63,11 @@ class Dataset:
     def feedback(self) -> Feedback:
         """What each event of `events.histories()` counts for."""
         return Feedback(self.scale, self.events.kind_names, self.event_weights)
+
+    @property
+    def item_counts(self) -> Ints:
+        """(items,): each one's events."""
+        return np.bincount(self.events.items.numbers, minlength=len(self.items.ids))
 
     @property
     def has_varied_ratings(self) -> bool:

@@ -98,7 +98,8 @@ def validate(whole: Model, data: Dataset, options: Options) -> tuple[ValidationR
 
     if "rating" in done:
         fitted = done["rating"]
-        model = replace(model, rating=fitted.model)
+        predictor = replace(fitted.model.predictor, draws=())  # They are large, and not measured.
+        model = replace(model, rating=replace(fitted.model, predictor=predictor))
         if carries_on:
             result.rating = RatingStart.of(
                 fitted.model, users=np.arange(len(users.ids)), items=np.arange(len(items.ids))
@@ -111,18 +112,23 @@ def validate(whole: Model, data: Dataset, options: Options) -> tuple[ValidationR
         model = replace(model, ranking=ranking)
         points = tuple(RankingPoint(epoch, ndcg) for epoch, ndcg in enumerate(ndcgs, start=1))
         result.curves = replace(result.curves, ranking=points)
-    return result, partial(_measured, model, train, test) if model.has_fm else _nothing
+    if not model.has_fm:
+        return result, _nothing
+    # An item that only the sampling left with no events is not a new one.
+    is_sampled_away = (data.item_counts == 0) & (whole.items.counts > 0)
+    is_new = (training_set.counts == 0) & ~is_sampled_away
+    return result, partial(_measured, model, train, test, np.flatnonzero(is_new))
 
 
-def _measured(model: Model, train: Dataset, test: Events) -> Metrics:
-    """As the FMs would be served."""
+def _measured(model: Model, train: Dataset, test: Events, new: Ints) -> Metrics:
+    """As the FMs would be served. new: the items that are to be placed."""
     if model.rating:
         tested = np.unique(test.users.numbers)
         changed = tested[_has_later_rows(model, train)[tested]]
         rating = _folded_in(model, model.rating, train.events.histories(), changed)
         model = replace(model, rating=rating)
     if model.ranking:
-        model = replace(model, ranking=new_items.placed(model.ranking, train))
+        model = replace(model, ranking=new_items.placed(model.ranking, train, new))
     return measures.evaluate(Recommender(model), test)
 
 

@@ -52,10 +52,14 @@ def lines(data: Dataset) -> list[str]:
     return [f"  items with no events are placed by {inert(', '.join(sources))}"] if sources else []
 
 
-def placed(ranking: RankingModel, data: Dataset) -> RankingModel:
-    """With each item that has no events placed by its attributes, its words and its embedding."""
-    counts = np.bincount(data.events.items.numbers, minlength=len(data.items.ids))
-    new = np.flatnonzero(counts == 0)
+def placed(ranking: RankingModel, data: Dataset, new: Ints | None = None) -> RankingModel:
+    """With new items placed by their attributes, their words and their embeddings.
+
+    By default, those are all the items that have no events.
+    """
+    counts = data.item_counts
+    if new is None:
+        new = np.flatnonzero(counts == 0)
     text_columns = content.text_columns(data.items)
     lengths = content.embedding_lengths(data.items)
     frame = pl.DataFrame([data.items.frame[name] for name in (*text_columns, *lengths)])

@@ -54,7 +54,7 @@ class TrainingSet:
             tastes=tastes_of(strengths).astype(np.int8),
             times=times,
             strengths=strengths,
-            counts=np.bincount(histories.items, minlength=len(dataset.items.ids)),
+            counts=dataset.item_counts,
             user_features=features.attributes(dataset.users),
             item_features=features.attributes(dataset.items),
         )

@@ -44,7 +44,9 @@ def place(
     counts: (columns,), each one's ratings. The features are (users or items, their features).
     """
     fm = _centred(predictor.fm, layout, counts)
-    draws = tuple(_centred(draw, layout, counts) for draw in predictor.draws)
+    draws = predictor.draws
+    if layout.contexts:  # Otherwise they need no copy, which would be most of the memory.
+        draws = tuple(_centred(draw, layout, counts) for draw in draws)
     first_user, first_item, first_context = layout.starts[:3]
     if len(predictor.spread):
         spread = predictor.spread.copy()

@@ -237,7 +237,7 @@ def _held_out_error(
     user_features, item_features = _attributes(dataset, options)
 
     def error(predictor: Predictor) -> float:
-        mean = units.from_solver(replace(predictor, draws=()))
+        mean = units.from_solver(predictor)
         served = cold_start.place(mean, layout, counts, user_features, item_features).predictor
         return metrics.error(served.link(served.fm.score_ones(columns)), truth, options.task)
 
