@@ -15,7 +15,7 @@ from fmrec.trainer.data.dataset import Dataset
 
 # Data of more rows than this is sampled, but never to under this share: a thin sample overfits
 # sooner, and would choose too few epochs.
-ALL_UP_TO = 2_000_000
+_ALL_UP_TO = 2_000_000
 _LEAST_SHARE = 1 / 5
 
 # What is held out.
@@ -55,9 +55,14 @@ class Holdout:
         return self.train if self.by_date else ~self.test
 
 
+def sampled_share(rows: int) -> float:
+    """How much of so many rows validation uses."""
+    return min(max(_ALL_UP_TO / rows, _LEAST_SHARE), 1)
+
+
 def sample(data: Dataset, seed: int) -> Dataset:
     """Whole users, picked at random, with rows enough to validate on."""
-    share = max(ALL_UP_TO / len(data.events), _LEAST_SHARE)
+    share = sampled_share(len(data.events))
     chosen = np.random.default_rng(seed).random(len(data.users.ids)) < share
     if chosen.all() or not chosen.any():
         return data

@@ -83,9 +83,9 @@ def fit(
 
 
 def _epochs_to_resume(data: TrainingSet, config: RankingConfig) -> float:
-    """Data that validation only sampled gets a whole epoch, since most of it is still unseen."""
-    fewest = 1 if len(data.items) > holdout.ALL_UP_TO else _FEWEST_RESUMED
-    return max(_RESUMED_SHARE * config.epochs, fewest)
+    """At least as many rows as validation's sample left out."""
+    unseen_share = 1 - holdout.sampled_share(len(data.items))
+    return max(_RESUMED_SHARE * config.epochs, _FEWEST_RESUMED, unseen_share)
 
 
 def choose(

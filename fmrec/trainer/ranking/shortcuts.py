@@ -20,8 +20,8 @@ _FEWEST_EVENTS_STORED = 5  # for a user's vector to be stored; it takes the room
 # The head of a user's ranking runs until it has this many items that are new to them.
 _NEW_IN_A_HEAD = 256
 _MOST_HEADS = 20_000
-_MOST_SCORES = 400_000_000  # that all the heads are taken from
-_SCORES_AT_ONCE = 1 << 24
+_MOST_SCORES = 200_000_000  # that all the heads are taken from
+_SCORES_AT_ONCE = 1 << 22
 
 _MOST_SCANNED = 40_000  # items; up to here, scoring them all is as quick as pruning
 _USERS_SAMPLED = 20_000  # whose queries the bounds are fitted to
