@@ -51,6 +51,7 @@ STOCK_FOR_OWN = {
 }
 # The squared loss's scores are not log odds. A little popularity orders what they say nothing of.
 _STOCK_FOR_SQUARED = {VECTORS: 1.0, EVENTS: 0.001}
+_MANY_HITS = 500  # queries with a target in their list
 _HALVES = (slice(0, None, 2), slice(1, None, 2))  # of the queries
 _LEAST_GAIN = 0.02  # of the vectors, against their first weight: similar items are found by them
 
@@ -118,9 +119,10 @@ def _best(
     standing: Floats,
     fit: Callable[[Candidates], Floats],
 ) -> Fitted:
-    """Fitted weights must beat the standing ones beyond noise, and so must the context's.
+    """Fitted weights get the benefit of the doubt only if many queries had a hit to learn from.
 
-    Each half of the queries judges the weights that were fitted to the other half.
+    The context's must always gain beyond noise. Each half of the queries judges the weights that
+    were fitted to the other half.
     """
 
     def choices(fitted: Floats) -> list[Floats]:
@@ -130,7 +132,8 @@ def _best(
     for fitted_to, judged in permutations(_HALVES):
         for choice, weights in enumerate(choices(fit(candidates.take(fitted_to)))):
             ndcgs[choice, judged] = candidates.take(judged).ndcg(weights)
-    chosen = best_of(0, [1], ndcgs.__getitem__)
+    favoured = 1 if np.count_nonzero(ndcgs[0]) >= _MANY_HITS else 0
+    chosen = best_of(favoured, [0, 1], ndcgs.__getitem__)
     chosen = best_of(chosen, [2], ndcgs.__getitem__)
     weights = choices(fit(candidates))[chosen] if chosen else standing
     rounded = [float(f"{weight:.4g}") for weight in weights]
