@@ -73,6 +73,7 @@ def fit(
         if start is not None:
             start = posterior.with_rank(units.to_solver(start), settings.factors)
         solver = _solver(design, y, settings, pool, start, guide)
+        del start  # The solver has a copy.
         for iteration in range(1, settings.iterations + 1):
             solver.step()
             advance(1)

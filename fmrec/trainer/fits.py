@@ -49,12 +49,14 @@ def fully(model: Model, data: Dataset, options: Options, warm: Warm | None) -> M
         if options.wants_ranking_fm:
             work["ranking"] = partial(_full_ranking, model, data, options, validated)
         work |= _chains(data, options, validated.rating)
+        curves = validated.curves
+        del validated  # Each job then frees the model that it starts from.
         done = jobs.run(work, options, data)
         metrics: Metrics | None = warm.live.metadata.metrics if warm else done.get("metrics")
         model = _with_fms(model, data, options, done)
 
     metadata = replace(
-        model.metadata, warm=warm.record if warm else None, metrics=metrics, curves=validated.curves
+        model.metadata, warm=warm.record if warm else None, metrics=metrics, curves=curves
     )
     rating = visitors.left_out(model.rating, model.users) if model.rating else None
     return replace(model, rating=rating, metadata=metadata)
