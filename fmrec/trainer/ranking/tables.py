@@ -100,7 +100,7 @@ def nearby(data: TrainingSet, pool: WorkerPool) -> SparseRows:
 def sequence(data: TrainingSet, forward: bool, pool: WorkerPool) -> SparseRows:
     """What comes soon after an item, or soon before it."""
     by_offset = np.array([0] * (len(_BY_STEP) + 1) + list(_BY_STEP))
-    events = _runs(data, np.arange(len(data.items)), data.users, damping=0)
+    events = _runs(data, slice(None), data.users, damping=0)
     table = _counted(events, by_offset if forward else by_offset[::-1], _SEQUENCE_WIDTH, pool)
     return _unpadded(table)
 
@@ -133,12 +133,12 @@ def context(data: TrainingSet, values: Ints, value_count: int) -> SparseRows:
     return SparseRows.stacked(rows)
 
 
-def _runs(data: TrainingSet, rows: Ints, labels: Ints, damping: float) -> Runs:
+def _runs(data: TrainingSet, rows: Ints | slice, labels: Ints, damping: float) -> Runs:
     """Those rows of the events, in runs of equal labels: (rows,). A dislike pairs with nothing."""
     items = data.items[rows]
     is_start = np.append(True, labels[1:] != labels[:-1])
     runs = np.cumsum(is_start, dtype=np.int32) - 1
-    run_starts = np.append(np.flatnonzero(is_start), len(rows))
+    run_starts = np.append(np.flatnonzero(is_start), len(items))
     # Both events of a pair bring half of their run's damping.
     run_weights = (np.diff(run_starts) ** (-damping / 2)).astype(np.float32)
     # A transposition is a counting sort, and many times quicker than argsort.

@@ -82,8 +82,16 @@ class TrainingSet:
     @cached_property
     def first_events(self) -> Ints:
         """The positions, ascending, of each user's first event on each of their items."""
+        if not self._has_repeats():
+            return np.arange(len(self.items), dtype=np.int32)
         _, first = np.unique(replay.pair_keys(self.users, self.items), return_index=True)
         return np.sort(first)
+
+    def _has_repeats(self) -> bool:
+        """To check takes much less memory than to find them, and ratings seldom have any."""
+        keys = replay.pair_keys(self.users, self.items)
+        keys.sort()
+        return bool((keys[1:] == keys[:-1]).any())
 
     @cached_property
     def strongest_events(self) -> Ints:
