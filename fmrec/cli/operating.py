@@ -96,7 +96,7 @@ def _retrain_on_schedule(
 def copy_database(source: str, database: str) -> None:
     """Copy the stored ratings in SOURCE, such as a SQLite file, into --database.
 
-    Stop the service first. SOURCE is left as it is.
+    Stop the service first. SOURCE keeps its data, and is migrated if its format is an older one.
     """
     from fmrec.store.event_log import EventLog
 
