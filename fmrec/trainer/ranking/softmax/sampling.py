@@ -102,7 +102,9 @@ class Sampler:
         run_length = min(max(event_count // constants.FEWEST_RUNS, 1), constants.LONGEST_RUN)
         runs = self._rng.permutation(np.resize(positions, (row_count // run_length, run_length)))
         most_in_a_batch = self.block_count * constants.BLOCK_ROWS
-        batch_count = max(math.ceil(row_count / most_in_a_batch), constants.STRETCHES)
+        batch_count = math.ceil(row_count / most_in_a_batch)
+        if batch_count < 2 * constants.STRETCHES:  # Tiny data needs steps: round each stretch up.
+            batch_count = constants.STRETCHES * math.ceil(batch_count / constants.STRETCHES)
         block_rows = round(row_count / batch_count / self.block_count)
         return np.resize(runs, (batch_count, self.block_count, block_rows))
 
