@@ -76,7 +76,7 @@ def test_training_survives_a_lost_worker_and_equals_a_local_run(cluster, tmp_pat
     command = "train ratings.csv --chains 3 --factors 6 --iterations 30 --seed 4".split()
     remote = losing_a_worker(cluster, *command, "--models", "remote", cwd=tmp_path)
     local = fmrec(*command, "--models", "local", cwd=tmp_path)
-    assert "On the cluster: 4 fits" in remote.stderr
+    assert "On the cluster: 5 fits" in remote.stderr  # three chains, the ranking, the measuring
     assert "Rating FM" not in remote.stderr, "the one worker left still does the work"
     # The last line names the version.
     assert remote.stdout.splitlines()[:-1] == local.stdout.splitlines()[:-1]
